@@ -6,7 +6,7 @@ from measures import MEASURES, Measure, Samples, medians, number
 
 COLUMNS = 2
 PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 390, 112, 20
-BAR_LEFT, LONGEST_BAR = 62, 250
+BAR_LEFT, LONGEST_BAR = 62, 230
 # The plot brings its own background: an image cannot know the theme of the page around it.
 PAPER, BORDER, INK, FAINT = "#ffffff", "#d1d9e0", "#1f2328", "#59636e"
 COLOURS = {"original": "#8c959f", "rig": "#8c959f", "dsh": "#0969da"}

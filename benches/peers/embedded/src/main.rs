@@ -19,7 +19,7 @@ struct Bash {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let task = env::args().nth(1).ok_or("usage: embedded-agent TASK")?;
+    let task = env::args().nth(1).ok_or("usage: agent-on-dsh TASK")?;
     let read = tool("read", "Give the text of a file", |args: Read| async move {
         Ok(fs::read_to_string(args.file_path)?)
     });

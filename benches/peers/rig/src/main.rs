@@ -28,7 +28,7 @@ fn bash(command: String) -> Result<String, Failure> {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let task = env::args().nth(1).ok_or("usage: rig-agent TASK")?;
+    let task = env::args().nth(1).ok_or("usage: agent-on-rig TASK")?;
     let server = env::var("DEEPSEEK_BASE_URL")?;
     let config = OpenAIConfig::from_env_with(&wire::DEEPSEEK)?.with_base_url(server);
     let model = config.client().chat("deepseek-flash");

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use dsh_core::{Error, contain_async};
+use dsh_core::{Error, contain, contain_async};
 use tokio::runtime::Handle;
 
 use crate::{Session, StoredLog, code};
-
-/// How long an event waits for company when nobody asks for a flush.
-const BATCH_DELAY: Duration = Duration::from_millis(200);
 
 /// How many events may pass before a live session saves its projections again.
 const CACHE_INTERVAL: u64 = 200;
@@ -19,16 +16,18 @@ pub(crate) struct Storage {
     /// Held while a batch is written. Those who queue behind it share the next batch. It says
     /// whether the store has been let go.
     writing: tokio::sync::Mutex<bool>,
+    batch_delay: Duration,
     runtime: Handle,
 }
 
 impl Storage {
     pub(crate) fn new(log: Box<dyn StoredLog>, runtime: Handle) -> Self {
-        Self { log, writing: tokio::sync::Mutex::new(false), runtime }
+        let batch_delay = contain(|| log.batch_delay()).unwrap_or_default();
+        Self { log, writing: tokio::sync::Mutex::new(false), batch_delay, runtime }
     }
 
     pub(crate) fn read_only(log: Box<dyn StoredLog>, runtime: Handle) -> Self {
-        Self { log, writing: tokio::sync::Mutex::new(true), runtime }
+        Self { writing: tokio::sync::Mutex::new(true), ..Self::new(log, runtime) }
     }
 }
 
@@ -60,8 +59,9 @@ impl Session {
 
     pub(crate) fn schedule_flush(&self) {
         let (Some(storage), session) = (&self.0.storage, Arc::downgrade(&self.0)) else { return };
+        let delay = storage.batch_delay;
         storage.runtime.spawn(async move {
-            tokio::time::sleep(BATCH_DELAY).await;
+            tokio::time::sleep(delay).await;
             let Some(session) = session.upgrade().map(Self) else { return };
             let (len, cache_is_due) = {
                 let mut log = session.0.log.lock();
@@ -128,7 +128,11 @@ impl Session {
             (log.unflushed(), log.len)
         };
         contain_async(storage.log.append(batch)).await??;
-        self.0.log.lock().mark_durable(len);
+        self.0.log.lock().durable = len;
+        if self.0.log.lock().is_crowded() {
+            self.advance_projections();
+            self.0.log.lock().trim();
+        }
         Ok(())
     }
 }

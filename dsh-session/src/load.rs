@@ -64,7 +64,8 @@ pub(crate) async fn load(id: &str, stored: &dyn StoredLog, known: Known<'_>) -> 
         for record in records {
             log.load(record, known)
                 .map_err(|error| error.context(format_args!("cannot open `{id}`")))?;
-            log.mark_durable(log.len);
+            log.durable = log.len;
+            log.trim();
         }
     }
     log.loaded = log.len;

@@ -221,9 +221,13 @@ impl Log {
         self.records.range(self.position(self.durable)..).cloned().collect()
     }
 
-    pub(crate) fn mark_durable(&mut self, len: u64) {
-        self.durable = len;
-        self.records.drain(..self.position(len).saturating_sub(WINDOW));
+    /// Whether enough durable records have gathered that [`trim`](Self::trim) is due.
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.position(self.durable) > WINDOW + WINDOW / 4
+    }
+
+    pub(crate) fn trim(&mut self) {
+        self.records.drain(..self.position(self.durable).saturating_sub(WINDOW));
     }
 
     /// `None` if the events at `from` are no longer in memory.

@@ -110,6 +110,23 @@ impl Session {
         Ok(current)
     }
 
+    /// Folds what is in memory into the projections in use, or each would later read and decode
+    /// it from the store by itself. One that panics is dropped, and fails when it is next asked for.
+    pub(crate) fn advance_projections(&self) {
+        // Its holder may be waiting for the store, and a flush must not wait for that.
+        let Ok(mut all) = self.0.projections.try_lock() else { return };
+        let len = self.next_seq();
+        all.states.retain(|_, folding| {
+            while folding.seq() < len {
+                let Some(page) = self.0.log.lock().page(folding.seq(), false) else { break };
+                if contain(|| folding.take_in(&page.events, page.next)).is_err() {
+                    return false;
+                }
+            }
+            true
+        });
+    }
+
     pub(crate) async fn catch_up(&self, folding: &mut dyn Folding) -> Result<(), Error> {
         let len = self.next_seq();
         while folding.seq() < len {

@@ -64,6 +64,12 @@ pub trait StoredLog: Send + Sync + 'static {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 
+    /// How long an event waits for company when nobody asks for a flush, as while a reply streams.
+    /// The default is 200 ms.
+    fn batch_delay(&self) -> Duration {
+        Duration::from_millis(200)
+    }
+
     /// The bytes that a crash left after the last whole record, once the log has been read to its
     /// end. A store whose writes are atomic has none.
     fn torn_tail(&self) -> Option<TornTail> {

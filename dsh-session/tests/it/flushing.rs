@@ -66,3 +66,21 @@ async fn a_session_writes_by_itself_only_once_published() {
     }
     assert_eq!(store.calls(), ["append"; 2]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_store_says_how_long_events_wait_but_a_flush_does_not() {
+    let store = Probe::default();
+    store.state.lock().batch_delay = Some(Duration::from_secs(3));
+    let host = Host::new(store.clone()).await;
+    let (mut open, session) = host.create().await;
+    open.publish(host.cx()).unwrap();
+    notes(&session, 2);
+    for (millis, stored) in [(2990, 0), (20, 2)] {
+        tokio::time::sleep(Duration::from_millis(millis)).await;
+        assert_eq!(store.seqs().len(), stored);
+    }
+    let start = tokio::time::Instant::now();
+    notes(&session, 1);
+    session.flush().await.unwrap();
+    assert_eq!((store.seqs().len(), start.elapsed()), (3, Duration::ZERO));
+}

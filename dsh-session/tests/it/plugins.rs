@@ -106,6 +106,23 @@ async fn a_projection_sees_each_event_once_and_no_deltas() {
 }
 
 #[tokio::test]
+async fn a_projection_in_use_never_reads_back_what_a_flush_has_stored() {
+    let store = Probe::default();
+    let host = Host::new(store.clone()).await;
+    let (_open, session) = host.create().await;
+    session.project::<Seen>().await.unwrap();
+    session.project::<Broken>().await.unwrap();
+    for count in [3, 2000, 300, 70, 1] {
+        notes(&session, count);
+        session.flush().await.unwrap();
+    }
+    assert_eq!(session.project::<Seen>().await.unwrap().0, Vec::from_iter(0..2374));
+    assert!(!store.calls().contains(&"read"));
+    assert!(session.project::<Broken>().await.unwrap_err().to_string().contains("has a bug"));
+    assert!(store.calls().contains(&"read"));
+}
+
+#[tokio::test]
 async fn a_projection_that_panics_harms_no_other() {
     let session = in_memory();
     notes(&session, 2);

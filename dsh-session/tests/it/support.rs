@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use dsh_core::{Context, Error, Kernel};
@@ -139,6 +140,7 @@ pub(crate) struct ProbeState {
     pub(crate) calls: Vec<&'static str>,
     pub(crate) failing: bool,
     pub(crate) panicking: bool,
+    pub(crate) batch_delay: Option<Duration>,
 }
 
 impl Probe {
@@ -202,6 +204,10 @@ impl StoredLog for Probe {
     async fn close(&self) -> Result<(), Error> {
         self.state.lock().calls.push("close");
         Ok(())
+    }
+
+    fn batch_delay(&self) -> Duration {
+        self.state.lock().batch_delay.unwrap_or(Duration::from_millis(200))
     }
 }
 

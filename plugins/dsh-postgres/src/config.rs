@@ -33,6 +33,9 @@ pub struct PostgresConfig {
     pub lease_ms: u64,
     /// How long a statement may take, with its retries. The default is 30,000.
     pub timeout_ms: u64,
+    /// How often a reply is stored while it streams, and so how late other processes see it. The
+    /// default is 200.
+    pub flush_ms: u64,
 }
 
 impl PostgresConfig {
@@ -71,9 +74,11 @@ impl PostgresConfig {
             Err("`schema` must have 1 to 63 lower-case letters, digits and underscores")
         } else if !(1..=MAX_POOL_SIZE).contains(&self.pool_size) {
             Err("`poolSize` must be from 1 to 1000")
-        } else if [self.lease_ms, self.timeout_ms].iter().any(|ms| !(MIN_MS..=MAX_MS).contains(ms))
+        } else if [self.lease_ms, self.timeout_ms, self.flush_ms]
+            .iter()
+            .any(|ms| !(MIN_MS..=MAX_MS).contains(ms))
         {
-            Err("`leaseMs` and `timeoutMs` must be from 100 to 86400000")
+            Err("`leaseMs`, `timeoutMs` and `flushMs` must be from 100 to 86400000")
         } else {
             Ok(())
         }
@@ -93,6 +98,7 @@ impl Default for PostgresConfig {
             pool_size: 10,
             lease_ms: 10_000,
             timeout_ms: 30_000,
+            flush_ms: 200,
         }
     }
 }
@@ -105,6 +111,7 @@ impl fmt::Debug for PostgresConfig {
             .field("pool_size", &self.pool_size)
             .field("lease_ms", &self.lease_ms)
             .field("timeout_ms", &self.timeout_ms)
+            .field("flush_ms", &self.flush_ms)
             .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,7 @@
 //! One session's handle on the database.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use dsh_core::{Error, blocking};
@@ -48,6 +49,10 @@ impl StoredLog for PostgresLog {
         }
         let id = self.id.clone();
         blocking(move || rows::records(&page, &id, from)).await
+    }
+
+    fn batch_delay(&self) -> Duration {
+        self.store.batch_delay
     }
 
     async fn changed(&self, next_seq: u64) {

@@ -42,6 +42,7 @@ struct Shared {
     database: Arc<Database>,
     lease: Lease,
     changes: Changes,
+    batch_delay: Duration,
 }
 
 impl PostgresStore {
@@ -50,7 +51,9 @@ impl PostgresStore {
     pub fn new(config: &PostgresConfig, environment: &Environment) -> Result<Self, Error> {
         let database = Arc::new(Database::new(config, environment)?);
         let lease = Lease::new(database.apart(), Duration::from_millis(config.lease_ms));
-        Ok(Self(Arc::new(Shared { changes: Changes::new(database.clone()), database, lease })))
+        let (changes, batch_delay) =
+            (Changes::new(database.clone()), Duration::from_millis(config.flush_ms));
+        Ok(Self(Arc::new(Shared { database, lease, changes, batch_delay })))
     }
 }
 

@@ -45,6 +45,7 @@ fn a_bad_setting_is_named() {
         ("schema", json!("x".repeat(64))),
         ("poolSize", json!(0)),
         ("leaseMs", json!(0)),
+        ("flushMs", json!(0)),
         ("timeoutMs", json!(u64::MAX)),
     ] {
         assert!(refused(json!({ key: value }), &environment).contains(key));

@@ -141,3 +141,13 @@ async fn damage_is_reported_hides_no_other_session_and_can_be_erased() {
     store.erase("d-header").await.unwrap();
     assert_eq!(site.count("sessions").await, 3);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's initdb and postgres on PATH"]
+async fn a_log_batches_as_long_as_the_config_says() {
+    let mut site = Site::new();
+    site.config.flush_ms = 2500;
+    let log = begin(&site.store(), "a").await;
+    assert_eq!(log.batch_delay().as_millis(), 2500);
+    log.close().await.unwrap();
+}

@@ -14,6 +14,7 @@ mod change;
 mod conformance;
 mod environment;
 mod overlap;
+mod paths;
 mod planning;
 mod read;
 mod support;

@@ -1,6 +1,7 @@
-//! The provider of this machine's files. Each operation is one hop to a blocking thread.
+//! The provider of this machine's files. Each operation is at most one hop to a blocking thread.
 
 mod file;
+mod lane;
 mod locks;
 mod walk;
 
@@ -12,11 +13,12 @@ use async_trait::async_trait;
 use dsh_core::{Context, Error, Plugin};
 use tokio_util::sync::CancellationToken;
 
+use self::lane::Lane;
 use self::locks::Locks;
 use super::{Contents, Entry, Expect, Filter, Fs, Matches, Page, Query, Target, Version, Window};
 use super::{errors, page};
 use crate::blocking::blocking;
-use crate::real_path::real_path;
+use crate::real_path::{real_path, real_path_at_once};
 use crate::sandbox::kernel::writing_only_in;
 use crate::sandbox::places::{Places, hidden_from_file_tools, within};
 
@@ -37,16 +39,21 @@ impl Plugin for LocalFsPlugin {
 #[derive(Default)]
 struct LocalFs {
     locks: Arc<Locks>,
+    reads: Lane,
 }
 
 #[async_trait]
 impl Fs for LocalFs {
     async fn resolve(&self, path: &Path) -> Result<PathBuf, Error> {
-        on_path("resolve", &Target::new(path, None), |found, _| Ok(found.real)).await
+        // Calls are admitted one by one, so a hop here would be paid in series.
+        match real_path_at_once(path) {
+            Some(real) => Ok(real),
+            None => self.look("resolve", &Target::new(path, None), |found, _| Ok(found.real)).await,
+        }
     }
 
     async fn read(&self, file: &Target, window: Window) -> Result<Page, Error> {
-        on_path("read", file, move |found, dropped| {
+        self.look("read", file, move |found, dropped| {
             let (file, metadata) = found.open(&found.real)?;
             page::read(file, (metadata.len(), file::version(&metadata)), window, dropped)
         })
@@ -54,7 +61,8 @@ impl Fs for LocalFs {
     }
 
     async fn load(&self, file: &Target, max_bytes: usize) -> Result<Contents, Error> {
-        on_path("open", file, move |found, _| file::load(found.open(&found.real)?, max_bytes)).await
+        self.look("open", file, move |found, _| file::load(found.open(&found.real)?, max_bytes))
+            .await
     }
 
     async fn store(&self, file: &Target, bytes: Vec<u8>, expect: Expect) -> Result<Version, Error> {
@@ -76,6 +84,18 @@ impl Fs for LocalFs {
 }
 
 impl LocalFs {
+    /// [`on_path`] for work that is usually short.
+    async fn look<T: Send + 'static>(
+        &self,
+        verb: &'static str,
+        target: &Target,
+        work: impl FnOnce(Found, &CancellationToken) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let own = target.clone();
+        let done = self.reads.run(move |dropped| work(Found::of(&own)?, dropped)).await;
+        done.map_err(|error| target.failed(verb, error))
+    }
+
     async fn change<T: Send + 'static>(
         &self,
         verb: &'static str,

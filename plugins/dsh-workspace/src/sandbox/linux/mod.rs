@@ -97,7 +97,8 @@ impl Witness {
 
     fn answer((mut candidates, reply): Question) {
         let reachable = |id: u32| test_kill_process(Pid::from_raw(id.try_into().ok()?)?).ok();
-        candidates.retain(|id| *id != std::process::id() && reachable(*id).is_some());
+        let own = std::process::id();
+        candidates.retain(|id| *id != own && reachable(*id).is_some());
         let _ = reply.send(candidates);
     }
 }

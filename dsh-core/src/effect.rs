@@ -65,6 +65,10 @@ impl Context {
 
     /// Runs a task until it ends or this context does. Unloading drops the task and waits for that.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> Result<Effect, Error> {
+        self.spawn_boxed(task.boxed())
+    }
+
+    fn spawn_boxed(&self, task: BoxFuture<'static, ()>) -> Result<Effect, Error> {
         let (abort, registration) = AbortHandle::new_pair();
         let (running, stopped) = oneshot::channel::<()>();
         let effect = self.defer_async(async move {

@@ -180,5 +180,13 @@ pub fn contain_async<F: Future>(future: F) -> impl Future<Output = Result<F::Out
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::other)?
+    let done = spawn_erased(Box::new(|| Ok(Box::new(work()?)))).await.map_err(Error::other)??;
+    done.downcast().map(|done| *done).map_err(|_| Error::other("a result changed its type"))
+}
+
+type Worked = Result<Box<dyn Any + Send>, Error>;
+
+/// Not generic, or every caller would get its own copy of tokio's task machinery.
+fn spawn_erased(work: Box<dyn FnOnce() -> Worked + Send>) -> tokio::task::JoinHandle<Worked> {
+    tokio::task::spawn_blocking(work)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -151,6 +151,11 @@ impl Shared {
     pub(crate) fn with_graph<T>(self: &Arc<Self>, change: impl FnOnce(&mut Graph) -> T) -> T {
         let mut graph = self.graph.lock();
         let outcome = change(&mut graph);
+        self.release(graph);
+        outcome
+    }
+
+    fn release(self: &Arc<Self>, mut graph: MutexGuard<'_, Graph>) {
         let due = graph.take_due(&self.services);
         let garbage = graph.take_garbage();
         drop(graph);
@@ -162,7 +167,6 @@ impl Shared {
         for node in due {
             self.runtime.spawn(lifecycle::drive(self.clone(), node));
         }
-        outcome
     }
 
     /// Waits until neither `node` nor any fiber below it is in transition.

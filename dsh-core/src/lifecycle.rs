@@ -19,7 +19,7 @@ pub(crate) async fn drive(shared: Arc<Shared>, node: Arc<Node>) {
         match next {
             Move::Start { plugin, owner, config, provisions } => {
                 let bound = Bound { cx: mount.parent.for_fiber(node.clone(), owner), provisions };
-                let started = contain_async(plugin.start(&config, bound)).await;
+                let started = contain_async(plugin.start_in_time(&config, bound)).await;
                 if let Err(error) = started.flatten() {
                     let secrets = mount.parent.value::<Secrets>().unwrap_or_default();
                     let error = error.map_message(|message| secrets.redact(message));

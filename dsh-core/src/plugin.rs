@@ -133,11 +133,27 @@ pub(crate) type AnyPlugin = Arc<dyn Erased>;
 pub(crate) trait Erased: Send + Sync {
     fn label(&self) -> &str;
     fn reloadable(&self) -> bool;
-    fn runs_file(&self, name: &str) -> bool;
+    fn start_timeout(&self) -> Duration;
+    fn file_endings(&self) -> &'static [&'static str];
     fn required(&self) -> Vec<&'static str>;
     fn schema(&self, generator: &mut SchemaGenerator) -> Schema;
     fn validate(&self, config: &Value) -> Result<(), Error>;
     fn start<'a>(&'a self, config: &'a Value, bound: Bound) -> BoxFuture<'a, Result<(), Error>>;
+}
+
+// Apart from the trait, whose methods are compiled again for each plugin.
+impl dyn Erased {
+    pub(crate) fn runs_file(&self, name: &str) -> bool {
+        self.file_endings().iter().any(|ending| name.to_ascii_lowercase().ends_with(ending))
+    }
+
+    pub(crate) async fn start_in_time(&self, config: &Value, bound: Bound) -> Result<(), Error> {
+        let limit = self.start_timeout();
+        tokio::time::timeout(limit, self.start(config, bound)).await.unwrap_or_else(|_| {
+            let message = format!("still starting after {limit:?}; spawn lasting work instead");
+            Err(Error::new(code::START_TIMEOUT, message))
+        })
+    }
 }
 
 fn checked<P: Plugin>(plugin: &P, config: &Value) -> Result<P::Config, Error> {
@@ -156,8 +172,12 @@ impl<P: Plugin> Erased for P {
         P::RELOADABLE
     }
 
-    fn runs_file(&self, name: &str) -> bool {
-        P::FILE_ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending))
+    fn start_timeout(&self) -> Duration {
+        P::START_TIMEOUT
+    }
+
+    fn file_endings(&self) -> &'static [&'static str] {
+        P::FILE_ENDINGS
     }
 
     fn required(&self) -> Vec<&'static str> {
@@ -177,12 +197,7 @@ impl<P: Plugin> Erased for P {
     fn start<'a>(&'a self, config: &'a Value, bound: Bound) -> BoxFuture<'a, Result<(), Error>> {
         async move {
             let (config, services) = (checked(self, config)?, P::Inject::resolve(&bound)?);
-            let applying = self.apply(&bound.cx, config, services);
-            tokio::time::timeout(P::START_TIMEOUT, applying).await.unwrap_or_else(|_| {
-                let limit = P::START_TIMEOUT;
-                let message = format!("still starting after {limit:?}; spawn lasting work instead");
-                Err(Error::new(code::START_TIMEOUT, message))
-            })
+            self.apply(&bound.cx, config, services).await
         }
         .boxed()
     }

@@ -39,21 +39,29 @@ impl Context {
     /// A second provider in one realm fails with [`code::DUPLICATE_SERVICE`], unless the first
     /// has been told to stop.
     pub fn provide<S: Service + ?Sized>(&self, service: Arc<S>) -> Result<Provided<S>, Error> {
-        if self.realm(S::NAME) == Realm::Root && self.value::<IsolatedOnly>().is_some() {
+        let (provision, effect) = self.provide_erased(S::NAME, Box::new(service))?;
+        Ok(Provided { shared: self.shared().clone(), provision, effect, kind: PhantomData })
+    }
+
+    fn provide_erased(
+        &self,
+        name: &'static str,
+        service: Box<dyn Any + Send + Sync>,
+    ) -> Result<(Arc<Provision>, Effect), Error> {
+        if self.realm(name) == Realm::Root && self.value::<IsolatedOnly>().is_some() {
             let message = format!(
-                "the service `{0}` would be provided to all; put its provider and users in a group \
-                 with `isolate: {{ {0}: true }}`",
-                S::NAME
+                "the service `{name}` would be provided to all; put its provider and users in a group \
+                 with `isolate: {{ {name}: true }}`"
             );
             return Err(Error::new(code::SERVICE_NOT_ISOLATED, message));
         }
         let shared = self.shared().clone();
         let provision = Arc::new(Provision {
             id: shared.next_id(),
-            key: Key { name: S::NAME.into(), realm: self.realm(S::NAME) },
+            key: Key { name: name.into(), realm: self.realm(name) },
             provider: self.node().id,
             provider_name: self.node().name.clone(),
-            value: RwLock::new(Some(Box::new(service))),
+            value: RwLock::new(Some(service)),
             published: AtomicBool::new(false),
             ready: AtomicBool::new(true),
             users: AtomicUsize::new(0),
@@ -75,8 +83,7 @@ impl Context {
             drop(value);
             Ok(())
         });
-        let effect = effect.inspect_err(|_| remove())?;
-        Ok(Provided { shared, provision, effect, kind: PhantomData })
+        Ok((provision, effect.inspect_err(|_| remove())?))
     }
 
     /// A child context whose plugins may provide only [isolated](Self::isolate) services, so that

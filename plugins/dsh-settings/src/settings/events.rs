@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use dsh_core::compose::EntryInfo;
 use dsh_core::{Event, mode};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Settings;
-use crate::yaml::Fields;
+use crate::yaml::{Data, Fields};
 
 /// An entry's config in force has changed, by a write or by a reload.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -45,7 +46,7 @@ notices!(SettingsUpdated: "settings/updated", DocumentUpdated: "settings/documen
 
 /// What listeners know of.
 pub(super) struct Announced {
-    configs: BTreeMap<String, Value>,
+    entries: BTreeMap<String, EntryInfo>,
     sections: Fields,
 }
 
@@ -54,7 +55,7 @@ impl Settings {
     pub(super) async fn announced(&self) -> &Mutex<Announced> {
         let first = || async {
             let sections = self.stored().await.unwrap_or_default();
-            Mutex::new(Announced { configs: self.configs(), sections })
+            Mutex::new(Announced { entries: self.entries_by_id(), sections })
         };
         self.0.announced.get_or_init(first).await
     }
@@ -64,11 +65,12 @@ impl Settings {
         let (announced, stored) = (self.announced().await, self.stored().await);
         let (in_file, in_force) = {
             let mut old = announced.lock();
-            let in_file = stored.map(|new| replace(&mut old.sections, new)).unwrap_or_default();
+            let in_file =
+                stored.map(|new| replace(&mut old.sections, new, Data::eq)).unwrap_or_default();
             let in_file: Vec<_> = (in_file.into_iter())
                 .map(|id| DocumentUpdated { revision: self.revision(old.sections.get(&id)), id })
                 .collect();
-            (in_file, replace(&mut old.configs, self.configs()))
+            (in_file, replace(&mut old.entries, self.entries_by_id(), |a, b| self.is_alike(a, b)))
         };
         in_file.iter().for_each(|event| drop(self.0.cx.emit(event)));
         for id in in_force {
@@ -77,19 +79,25 @@ impl Settings {
         }
     }
 
-    fn configs(&self) -> BTreeMap<String, Value> {
-        let entries = self.0.loader.entries().into_iter();
-        entries.map(|entry| (entry.id.clone(), self.in_force(entry).0)).collect()
+    fn entries_by_id(&self) -> BTreeMap<String, EntryInfo> {
+        self.0.loader.entries().into_iter().map(|entry| (entry.id.clone(), entry)).collect()
+    }
+
+    /// Stating a default changes nothing. Only that case needs a schema, which is slow to make.
+    fn is_alike(&self, old: &EntryInfo, new: &EntryInfo) -> bool {
+        let in_force = |entry: &EntryInfo| self.in_force(entry.clone()).0;
+        old.plugin == new.plugin && (old.config == new.config || in_force(old) == in_force(new))
     }
 }
 
 /// Gives the keys whose values differ.
-fn replace<T: PartialEq>(
+fn replace<T>(
     old: &mut BTreeMap<String, T>,
     new: BTreeMap<String, T>,
+    is_alike: impl Fn(&T, &T) -> bool,
 ) -> BTreeSet<String> {
-    let keys = old.keys().chain(new.keys());
-    let changed = keys.filter(|key| old.get(*key) != new.get(*key)).cloned().collect();
+    let stays = |key: &String| old.get(key).zip(new.get(key)).is_some_and(|(a, b)| is_alike(a, b));
+    let changed = old.keys().chain(new.keys()).filter(|key| !stays(key)).cloned().collect();
     *old = new;
     changed
 }

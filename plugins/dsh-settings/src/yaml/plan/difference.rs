@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use similar::{Algorithm, capture_diff_slices_deadline};
+use similar::algorithms::IdentifyDistinct;
+use similar::{Algorithm, capture_diff_deadline};
 
 use super::{Refusal, unshared};
 use crate::yaml::syntax::Member;
@@ -90,7 +91,16 @@ impl<'a> Difference<'a> {
     ) -> Result<(), Refusal> {
         let deadline = Some(Instant::now() + PATIENCE);
         let mut items = members.iter().zip(old);
-        for run in capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline) {
+        let ids = IdentifyDistinct::<usize>::new(old, 0..old.len(), new, 0..new.len());
+        let (from, to) = (ids.old_lookup(), ids.new_lookup());
+        for run in capture_diff_deadline(
+            Algorithm::Myers,
+            from,
+            ids.old_range(),
+            to,
+            ids.new_range(),
+            deadline,
+        ) {
             let mut successors = new.get(run.new_range()).unwrap_or_default().iter();
             for (member, old) in items.by_ref().take(run.old_range().len()) {
                 match successors.next() {

@@ -4,10 +4,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use dsh_prelude::agents::{BudgetPlugin, Cancel, Spending, Status};
+use dsh_prelude::llm::Role;
 use dsh_prelude::sessions::CancelCause;
 use dsh_prelude::subagents::tree_idle;
 use dsh_prelude::workspace::{ApprovalRules, Permissions};
-use dsh_prelude::{Agent, Budget, Cursor, EndReason, Error, Harness, Payload};
+use dsh_prelude::{Agent, Budget, Cursor, EndReason, Error, Harness, Message, Payload};
 use dsh_prelude::{Context, SessionEvent, StreamExt, Tools, TryStreamExt};
 use tokio::runtime::Handle;
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -47,6 +48,11 @@ pub(crate) async fn run(
         submitted = task::submit(&agent, &task) => (submitted, None),
         status = signals.next() => (Ok(Some(String::new())), Some(status)),
     };
+    if matches!(submitted, Ok(None)) {
+        // Making a log takes several syncs, which can pass while the first step is prepared.
+        let session = agent.session().clone();
+        tokio::spawn(async move { drop(session.flush().await) });
+    }
     let mut printers = Vec::from_iter(json.then(|| follow(&agent, start, print_json)));
     if let Some(mut progress) = Progress::if_wanted(json) {
         terminal::say("session", agent.id());
@@ -85,6 +91,7 @@ async fn open(harness: &Harness, arguments: &Arguments) -> Result<(Agent, u64), 
     let start = if arguments.is_new() { 0 } else { agent.session().next_seq() };
     permit(&agent, arguments).await?;
     limit_the_run(&agent, arguments).await?;
+    task::prepare(&agent).await?;
     Ok((agent, start))
 }
 
@@ -145,6 +152,8 @@ async fn finish(
             ending: Some(EndReason::Completed),
         },
     };
+    // Nothing before the last answer matters, and a long run would be read back from its store.
+    let (start, run) = last_answer(agent, start).map_or((start, run), |seq| (seq, Run::default()));
     match agent.session().scan(start).try_fold(run, async |run, event| Ok(run.after(&event))).await
     {
         Ok(Run { answer, ending, .. }) => {
@@ -163,6 +172,16 @@ async fn finish(
     }
     problems.dedup_by(|a, b| (a.code(), a.message()) == (b.code(), b.message()));
     problems
+}
+
+fn last_answer(agent: &Agent, start: u64) -> Option<u64> {
+    let is_answer =
+        |said: &Message| said.role() == Role::Assistant && !said.text().trim().is_empty();
+    let mut newest_first = agent.session().surface().into_iter().rev();
+    newest_first
+        .find(|(_, message)| is_answer(message))
+        .map(|(seq, _)| seq)
+        .filter(|seq| *seq >= start)
 }
 
 /// The last thing that the assistant said in any turn of this run, and how the last turn ended.

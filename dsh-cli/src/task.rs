@@ -1,5 +1,7 @@
 //! What the user typed: a command, or a message for the agent.
 
+use std::sync::Arc;
+
 use dsh_prelude::goals::{CurrentGoal, GoalPhase};
 use dsh_prelude::guidance::Skills;
 use dsh_prelude::interaction::{Planning, run_command};
@@ -19,6 +21,12 @@ pub(crate) async fn submit(agent: &Agent, typed: &str) -> Result<Option<String>,
     agent.send(typed).map(|()| None)
 }
 
+/// Begins to follow what [`conclude`] asks for, which spares it a second reading of the log.
+pub(crate) async fn prepare(agent: &Agent) -> Result<(), Error> {
+    agent.session().project::<Planning>().await?;
+    agent.session().project::<CurrentGoal>().await.map(drop)
+}
+
 /// Says what the answer does not show, and fails if the run's goal was not reached. `begun` is the
 /// log's length before the task.
 pub(crate) async fn conclude(
@@ -31,7 +39,9 @@ pub(crate) async fn conclude(
     if session.project::<Planning>().await?.active {
         terminal::warn("the session is in plan mode; --continue \"/plan off\" leaves it");
     }
-    if session.scan(begun).try_all(async |event| event.kind().starts_with("command/")).await? {
+    let has_talked = session.surface().last().is_some_and(|(seq, _)| *seq >= begun);
+    let is_command = async |event: Arc<SessionEvent>| event.kind().starts_with("command/");
+    if !has_talked && session.scan(begun).try_all(is_command).await? {
         // A command only printed something, and `--continue` must not pick the empty session.
         return if is_new { harness.sessions()?.erase(agent.id()).await.map(drop) } else { Ok(()) };
     }

@@ -77,11 +77,11 @@ async fn measure(count: usize) -> Cost {
     let idle = status_bytes("VmRSS:") - before;
 
     let (start, mut turns) = (Instant::now(), JoinSet::new());
-    for agent in agents.iter().cloned() {
-        turns.spawn(async move { agent.run("Go on").await.unwrap().text.len() });
+    for agent in agents {
+        turns.spawn(async move { (agent.run("Go on").await.unwrap().text.len(), agent) });
     }
-    assert_eq!(turns.join_all().await, vec!["word".len() * CHUNKS; count]);
-    let time = start.elapsed().as_secs_f64();
+    let (ended, time) = (turns.join_all().await, start.elapsed().as_secs_f64());
+    assert_eq!(ended.iter().filter(|(length, _)| *length == "word".len() * CHUNKS).count(), count);
     [idle, status_bytes("VmHWM:") - before, time].map(|total| total / count as f64)
 }
 
@@ -97,7 +97,7 @@ impl LlmAdapter for Gathering {
             let all = all.clone();
             async move {
                 match position {
-                    1 => drop(all.wait().await),
+                    1 => _ = all.wait().await,
                     _ => yield_now().await,
                 }
                 Chunk::text("word")

@@ -31,6 +31,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", metavar="N", type=int, default=5, help="of race and kernel")
     parser.add_argument("--profile", choices=("dev", "release"), default="dev", help="of build")
     path("--dsh", "PATH", "a release dsh to race, instead of building one")
+    path("--ordered", "PATH", "a copy of dsh from `cargo build-ordered`, to race as well")
     path("--bench-program", "PATH", "a built `runtime` benchmark, instead of cargo bench")
     path("--cache", "DIR", "where the peers are installed", REPOSITORY / "target/peers")
     path("--results", "FILE", "each part replaces its own key", HERE / "results.json")
@@ -40,7 +41,7 @@ def arguments() -> argparse.Namespace:
         parser.error(f"there is no part '{unknown.pop()}': choose from {', '.join(PARTS)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    for program in (options.dsh, options.bench_program):
+    for program in (options.dsh, options.ordered, options.bench_program):
         if program and not (program.is_file() and os.access(program, os.X_OK)):
             parser.error(f"{program} is not an executable file")
     return options
@@ -55,7 +56,7 @@ def main(options: argparse.Namespace) -> None:
     chosen = options.parts or PARTS
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
     measuring: dict[str, Callable[[], Samples]] = {
-        "race": lambda: race.measure(options.dsh, options.cache, options.rounds),
+        "race": lambda: race.measure(options.dsh, options.ordered, options.cache, options.rounds),
         "kernel": lambda: kernel.measure(options.bench_program, options.cache, options.rounds),
         "build": lambda: build.measure(options.cache, options.profile),
     }

@@ -8,6 +8,9 @@ from statistics import median
 Samples = dict[str, dict[str, list[float]]]
 Figures = dict[str, dict[str, float]]
 
+# The same program from `cargo build --release` and from `cargo build-ordered`.
+OURS = ("dsh", "dsh, ordered")
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -54,17 +57,18 @@ def number(value: float) -> str:
 
 
 def table(samples: Samples) -> str:
-    rows = [["Measure", "dsh", "Peer", "Figure", "Peer / dsh", "Target"]]
+    rows = [["Measure", "Build", "Figure", "Peer", "Figure", "Peer / dsh", "Target"]]
     for key, figures in medians(samples).items():
-        rows += _rows(MEASURES[key], figures)
+        for build in filter(figures.__contains__, OURS):
+            rows += _rows(MEASURES[key], figures, build)
     widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _rows(measure: Measure, figures: dict[str, float]) -> Iterator[list[str]]:
-    ours = figures["dsh"]
-    first = [f"{measure.title}, {measure.unit}", number(ours)]
-    for peer in sorted(figures.keys() - {"dsh"}):
+def _rows(measure: Measure, figures: dict[str, float], build: str) -> Iterator[list[str]]:
+    ours = figures[build]
+    first = [f"{measure.title}, {measure.unit}", build, number(ours)]
+    for peer in sorted(figures.keys() - OURS):
         ratio = figures[peer] / ours
         target = ""
         if lead := measure.leads.get(peer):
@@ -72,4 +76,4 @@ def _rows(measure: Measure, figures: dict[str, float]) -> Iterator[list[str]]:
         elif ceiling := measure.ceiling:
             target = f"at most {ceiling:g}: {'met' if ours <= ceiling else 'MISSED'}"
         yield [*first, peer, number(figures[peer]), f"{number(ratio)}x", target]
-        first = ["", ""]
+        first = ["", "", ""]

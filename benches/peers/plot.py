@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from measures import MEASURES, Measure, Samples, medians, number
+from measures import MEASURES, OURS, Measure, Samples, medians, number
 
 COLUMNS = 2
-PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 390, 112, 20
-BAR_LEFT, LONGEST_BAR = 62, 230
+PANEL_WIDTH, PANEL_HEIGHT, MARGIN = 410, 135, 20
+BAR_LEFT, LONGEST_BAR = 92, 220
 # The plot brings its own background: an image cannot know the theme of the page around it.
 PAPER, BORDER, INK, FAINT = "#ffffff", "#d1d9e0", "#1f2328", "#59636e"
-COLOURS = {"original": "#8c959f", "rig": "#8c959f", "dsh": "#0969da"}
+COLOURS = {"original": "#8c959f", "rig": "#8c959f", "dsh": "#0969da", "dsh, ordered": "#0550ae"}
 
 
 def draw(samples: Samples) -> str:
@@ -35,10 +35,10 @@ def draw(samples: Samples) -> str:
 
 def _panel(measure: Measure, values: dict[str, float]) -> Iterator[str]:
     yield f'<text y="12" font-weight="bold">{measure.title}</text>'
-    for index, (program, colour) in enumerate(COLOURS.items()):
-        top = 24 + 23 * index
+    for index, program in enumerate(filter(values.__contains__, COLOURS)):
+        top, colour = 24 + 23 * index, COLOURS[program]
         length = max(1, LONGEST_BAR * values[program] / max(values.values()))
-        text = f'<text y="{top + 13}" fill="{colour if program == "dsh" else INK}"'
+        text = f'<text y="{top + 13}" fill="{colour if program in OURS else INK}"'
         label = f"{number(values[program])} {measure.unit}"
         yield f'{text} x="{BAR_LEFT - 8}" text-anchor="end">{program}</text>'
         yield f'<rect x="{BAR_LEFT}" y="{top}" width="{length:.1f}" height="17" fill="{colour}"/>'

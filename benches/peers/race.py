@@ -13,7 +13,7 @@ from runner import Command, Timeline, run
 from workloads import Workload, calling, talking
 
 
-def measure(dsh: Path | None, cache: Path, rounds: int) -> Samples:
+def measure(dsh: Path | None, ordered: Path | None, cache: Path, rounds: int) -> Samples:
     output("time", "--version")
     headless = ("--profile", "headless")
     commands: dict[str, Command] = {
@@ -21,6 +21,8 @@ def measure(dsh: Path | None, cache: Path, rounds: int) -> Samples:
         "rig": [programs.rig(cache)],
         "dsh": [dsh or programs.dsh(), *headless],
     }
+    if ordered:
+        commands["dsh, ordered"] = [ordered, *headless]
     with TemporaryDirectory(prefix="dsh-peers-") as scratch:
         if output("stat", "--file-system", "--format=%T", scratch).strip() == "tmpfs":
             raise Failure(f"{scratch} is in memory, where a sync is free: set TMPDIR to a disk")

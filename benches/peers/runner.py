@@ -17,7 +17,6 @@ from programs import Failure
 from workloads import Workload
 
 Command = Sequence[str | Path]
-SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Timeline:
     after_request: float
 
 
-def run(command: Command, workload: Workload, dsh_home: Path) -> Timeline:
+def run(command: Command, workload: Workload, dsh_home: Path, seconds: int = 180) -> Timeline:
     with (
         TemporaryDirectory(dir=dsh_home.parent) as user_home,
         serving(workload.responses) as (url, exchanges),
@@ -49,7 +48,7 @@ def run(command: Command, workload: Workload, dsh_home: Path) -> Timeline:
             "PATH": os.environ["PATH"],
             "TMPDIR": user_home,
         }
-        began, ended, printed = _timed([*command, "Follow the script"], project, env)
+        began, ended, printed = _timed([*command, "Follow the script"], project, env, seconds)
     _check(workload, exchanges, printed)
     return Timeline(
         before_request=1000 * (exchanges[0].received - began),
@@ -58,7 +57,9 @@ def run(command: Command, workload: Workload, dsh_home: Path) -> Timeline:
     )
 
 
-def _timed(command: Command, cwd: Path, env: dict[str, str]) -> tuple[float, float, str]:
+def _timed(
+    command: Command, cwd: Path, env: dict[str, str], seconds: int
+) -> tuple[float, float, str]:
     stdout, stderr = cwd.with_name("out"), cwd.with_name("err")
     with stdout.open("wb") as out, stderr.open("wb") as err:
         began = perf_counter()
@@ -74,14 +75,14 @@ def _timed(command: Command, cwd: Path, env: dict[str, str]) -> tuple[float, flo
     try:
         # `wait` with a timeout polls, and would be up to 50 ms late.
         with os.fdopen(os.pidfd_open(child.pid)) as handle:
-            exited, _, _ = select([handle], [], [], SECONDS)
+            exited, _, _ = select([handle], [], [], seconds)
             ended = perf_counter()
     finally:
         # The child is not reaped yet, so this id is still that of its group.
         os.killpg(child.pid, signal.SIGKILL)
         status = child.wait()
     if status:
-        ending = f"ended with status {status}" if exited else f"ran for over {SECONDS} s"
+        ending = f"ended with status {status}" if exited else f"ran for over {seconds} s"
         raise Failure(f"it {ending}\n{stderr.read_text(errors='replace')[-1000:]}")
     return began, ended, stdout.read_text(errors="replace")
 

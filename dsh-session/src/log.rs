@@ -63,7 +63,15 @@ impl Page {
     ) -> Self {
         let mut page = Self { events: Vec::new(), next: from };
         for record in records {
-            page.take(record.events(from, deltas), record.seqs().end, most);
+            match &record.0 {
+                // Every projection passes here, so the usual record is spared the general iterator.
+                Kind::Event(event) if event.seq >= from && Delta::of(event).is_none() => {
+                    page.events.push(event.clone());
+                    page.next = event.seq + 1;
+                }
+                Kind::Run(run) if !deltas => page.next = run.end().max(page.next),
+                _ => page.take(record.events(from, deltas), record.seqs().end, most),
+            }
             if page.events.len() == most {
                 break;
             }

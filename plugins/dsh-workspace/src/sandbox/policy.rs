@@ -199,7 +199,10 @@ impl SandboxPolicy {
         };
         for guarded in cx.settled(|| cx.guarded_paths()).await? {
             let list = if guarded.secret { &mut limits.unreadable } else { &mut limits.unwritable };
-            list.push(guarded.path);
+            // Each costs a lookup in every call.
+            if !list.iter().any(|known| known.as_os_str() == guarded.path.as_os_str()) {
+                list.push(guarded.path);
+            }
         }
         if mode == SandboxMode::WorkspaceWrite {
             limits.writable = [vec![cwd.into()], all(&config.writable_roots)].concat();

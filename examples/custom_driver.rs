@@ -3,7 +3,6 @@
 #![allow(clippy::print_stdout, reason = "an example shows its work")]
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 
 use dsh_prelude::*;
 
@@ -36,19 +35,11 @@ struct Search {
 
 #[tokio::main]
 async fn main() -> Result<(), Error> {
-    let driver = plugin("retrieve-then-answer", |cx: Context, (): (), (): ()| async move {
-        cx.provide::<dyn Driver>(Arc::new(RetrieveThenAnswer)).map(drop)
-    });
     let search = tool("search", "Search the handbook", |search: Search| async move {
         Ok(format!("Top hit for {:?}: returns are free for 30 days.", search.query))
     });
     let model = ScriptedModel::new([ScriptedReply::text("Yes, for 30 days.")]);
-    let harness = testing::harness(&model)
-        .tool(search)
-        .patch(Patch::new("own loop").disable("agent-loop"))
-        .plugin(driver, ())
-        .build()
-        .await?;
+    let harness = testing::harness(&model).tool(search).driver(RetrieveThenAnswer).build().await?;
 
     let agent = harness.agent().await?;
     let reply = agent.run("Are returns free?").await?;

@@ -45,7 +45,7 @@ async fn main() -> Result<(), Error> {
 
 fn with_model(builder: HarnessBuilder) -> HarnessBuilder {
     if let Some(model) = Environment::process().var("DSH_MODEL") {
-        return builder.model(&model);
+        return builder.model(model);
     }
     println!("Using the scripted model. Set DSH_MODEL for a real one.");
     let model = ScriptedModel::from_fn(|request| {

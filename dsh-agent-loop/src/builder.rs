@@ -23,6 +23,8 @@ pub(crate) enum Origin {
     Resume,
     /// Live, stored or new, whichever the id is.
     Open,
+    /// Live or stored.
+    Existing,
     Fork(Session, Option<u64>),
 }
 
@@ -92,6 +94,12 @@ impl AgentBuilder {
     /// another process holds `SESSION_BUSY`.
     pub fn open(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), origin: Origin::Open, ..self }
+    }
+
+    /// Like [`open`](Self::open), but creates nothing: a session that is missing, or another
+    /// owner's, gives `SESSION_NOT_FOUND`. Use it for an id that a request names.
+    pub fn open_existing(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), origin: Origin::Existing, ..self }
     }
 
     /// Begins with a copy of `parent`'s events up to seq `through`, which must not be inside a

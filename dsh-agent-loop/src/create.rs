@@ -31,7 +31,7 @@ impl AgentBuilder {
         if let Some(id) = &id {
             _no_other_opening = Some(registry.begin_opening(id).await);
             let live = registry.get(id).filter(|live| self.may_use(live.session().header()));
-            if let (Origin::Open, Some(live)) = (&self.origin, live)
+            if let (Origin::Open | Origin::Existing, Some(live)) = (&self.origin, live)
                 && let Some(agent) = live.live.lease()
             {
                 return Ok(agent);
@@ -78,7 +78,8 @@ impl AgentBuilder {
         sessions: &Arc<Sessions>,
         parent: Option<&Header>,
     ) -> Result<(OpenSession, bool), Error> {
-        let takes_over = matches!(self.origin, Origin::Resume | Origin::Fork(..));
+        let takes_over =
+            matches!(self.origin, Origin::Resume | Origin::Existing | Origin::Fork(..));
         if takes_over && (self.cwd.is_some() || !self.history.is_empty()) {
             let message = "a resumed or forked agent keeps its working directory and its history";
             return Err(Error::new(code::INVALID_AGENT, message));
@@ -96,20 +97,22 @@ impl AgentBuilder {
                 return Ok((sessions.fork(source, *through, self.header(parent)?).await?, false));
             }
             // The owner is checked first, so that a stranger never holds the lock.
-            Origin::Resume | Origin::Open => match (sessions.header(id).await, &self.origin) {
-                (Ok(header), _) if self.may_use(&header) => {
-                    return Ok((sessions.open(id).await?, true));
+            Origin::Resume | Origin::Open | Origin::Existing => {
+                match (sessions.header(id).await, &self.origin) {
+                    (Ok(header), _) if self.may_use(&header) => {
+                        return Ok((sessions.open(id).await?, true));
+                    }
+                    (Ok(_), Origin::Open) => {
+                        return Err(Error::new(
+                            SESSION_EXISTS,
+                            format!("the session `{id}` is another owner's"),
+                        ));
+                    }
+                    (Ok(_), _) => return Err(not_found(id)),
+                    (Err(error), Origin::Open) if error.code() == SESSION_NOT_FOUND => {}
+                    (Err(error), _) => return Err(error),
                 }
-                (Ok(_), Origin::Open) => {
-                    return Err(Error::new(
-                        SESSION_EXISTS,
-                        format!("the session `{id}` is another owner's"),
-                    ));
-                }
-                (Ok(_), _) => return Err(not_found(id)),
-                (Err(error), Origin::Open) if error.code() == SESSION_NOT_FOUND => {}
-                (Err(error), _) => return Err(error),
-            },
+            }
         }
         Ok((sessions.create(self.header(parent)?).await?, false))
     }

@@ -32,7 +32,7 @@ impl Service for dyn Driver {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Flow {
-    /// Take another step.
+    /// Take another step, even if [`Step::close`](crate::Step::close) found nothing left to do.
     Continue,
     /// End as `completed`, or as `max-tokens` if a reply was cut off.
     Done,

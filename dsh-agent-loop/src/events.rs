@@ -113,7 +113,7 @@ agent_events! {
     }
 
     /// An attempt failed. The default is to give up, which ends the turn with the failure.
-    RequestFailed "agent/request-error" mode::Waterfall<Recovery>, contained: false {
+    RequestFailed "agent/request-error" mode::Waterfall<Remedy>, contained: false {
         /// The turn.
         turn: u32,
         /// The step.
@@ -188,7 +188,7 @@ pub enum StepDecision {
 /// The answer to [`RequestFailed`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Recovery {
+pub enum Remedy {
     /// Make another attempt in the same step.
     Retry,
     /// End the turn.

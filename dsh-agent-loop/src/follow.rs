@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use dsh_core::Error;
-use dsh_llm::{Chunk, FinishReason, Message, Usage};
+use dsh_llm::{Chunk, Failure, FinishReason, Message, Usage};
 use dsh_session::{CancelCause, Cursor, EndReason, Payload, SessionEvent};
 use futures_util::future::ready;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::inbox::Target;
@@ -18,7 +19,8 @@ use crate::live::disposed;
 use crate::{Agent, code};
 
 /// What a turn came to. It displays as its text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Reply {
     /// The last thing that the assistant said in the turn, without its reasoning.
@@ -59,6 +61,14 @@ impl RunError {
         match self {
             Self::Incomplete(reply) => reply.reason.code(),
             Self::Failed(error) => error.code().into(),
+        }
+    }
+
+    /// What the turn failed of, such as a model's refusal with its status.
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.partial()?.reason {
+            EndReason::Error { error } => Some(error),
+            _ => None,
         }
     }
 
@@ -135,7 +145,8 @@ impl TurnStream {
 }
 
 /// An item of [`TurnStream::text`]. Printed, it is its new text, or a new line for a retraction.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "text", rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum TextUpdate {
     /// More text.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use dsh_core::Error;
 use dsh_llm::Message;
-use dsh_session::{CancelCause, EndReason, LogEvent, Payload, Session};
+use dsh_session::{LogEvent, Payload, Session};
 use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
@@ -65,9 +65,7 @@ impl Inbox {
                 Payload::UserMessage(entered) => {
                     claimed.retain(|(_, m): &(_, Message)| m.id() != entered.id())
                 }
-                Payload::TurnEnd { reason, .. }
-                    if [EndReason::Interrupted, CancelCause::Disposed.into()].contains(reason) =>
-                {
+                Payload::TurnEnd { reason, .. } if reason.is_cut_short() => {
                     stranded.append(&mut claimed)
                 }
                 Payload::Plugin { .. } if event.kind() == Spliced::TYPE => {

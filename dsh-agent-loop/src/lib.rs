@@ -42,7 +42,7 @@ pub use ask::{Answer, Ask};
 pub use builder::AgentBuilder;
 pub use driver::{AgentLoopConfig, AgentLoopPlugin, Driver, Flow};
 pub use events::{AgentCreated, AgentDisposed, AgentFailed, AgentOpening};
-pub use events::{ConfigureRequest, PreStep, Recovery, RequestFailed, ShapeRequest, StepDecision};
+pub use events::{ConfigureRequest, PreStep, Remedy, RequestFailed, ShapeRequest, StepDecision};
 pub use events::{InputClaimed, InputDiscarded, InputQueued, TurnEnded, TurnStopping};
 pub use events::{SessionStarted, StatusChanged};
 pub use follow::{Reply, RunError, TextUpdate, TurnStream};

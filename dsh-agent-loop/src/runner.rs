@@ -75,7 +75,8 @@ async fn take_steps(turn: &mut Turn) -> EndReason {
             Err(reason) => return reason,
         };
         match stepped.map_err(|panic| panic.context("the driver").into()).flatten() {
-            Ok(Flow::Continue) => {}
+            // A step that the driver asks for by itself is taken even with no input.
+            Ok(Flow::Continue) => turn.owes_reply |= !std::mem::take(&mut turn.has_more),
             Ok(Flow::Done) | Err(EndReason::Completed) => return turn.natural_end(),
             Err(reason) => return reason,
         }

@@ -12,8 +12,10 @@ use futures_util::StreamExt;
 use tracing::Instrument;
 
 use crate::inbox::Target;
-use crate::{Agent, Assembly, ConfigureRequest, Flow, Recovery, RequestFailed, ShapeRequest};
+use crate::{Agent, Assembly, ConfigureRequest, Flow, Remedy, RequestFailed, ShapeRequest};
 use crate::{Turn, prompt, spending};
+
+type Shape<'a> = &'a (dyn Fn(&mut RequestHeader) + Send + Sync);
 
 /// One open step. Everything that it does is logged.
 #[derive(Debug)]
@@ -38,6 +40,12 @@ impl<'a> Step<'a> {
         self.turn
     }
 
+    /// Adds a message of the driver's own to history, such as what to do in this step. No call may
+    /// be awaiting its result.
+    pub fn add_input(&mut self, message: impl Into<Message>) -> Result<(), EndReason> {
+        Ok(self.session().log_input(message.into()).map(drop)?)
+    }
+
     /// Asks the model, with a request built from the log alone, and logs its reply. A failed
     /// attempt is repeated for as long as a [`RequestFailed`] listener says so.
     ///
@@ -45,11 +53,24 @@ impl<'a> Step<'a> {
     ///
     /// If a listener [answered](crate::StepDecision::Answer) the step, that is the reply.
     pub async fn request(&mut self) -> Result<Message, EndReason> {
+        self.request_with(|_| {}).await
+    }
+
+    /// [`request`](Self::request), with a change to each attempt's header, such as its
+    /// `tool_choice`. [`ShapeRequest`] listeners see the result.
+    pub async fn request_with(
+        &mut self,
+        shape: impl Fn(&mut RequestHeader) + Send + Sync,
+    ) -> Result<Message, EndReason> {
+        self.request_shaped(&shape).await
+    }
+
+    async fn request_shaped(&mut self, shape: Shape<'_>) -> Result<Message, EndReason> {
         if let Some(reply) = self.given_reply.take() {
             return self.say(reply);
         }
         loop {
-            let call = self.prepare().await?;
+            let call = self.prepare(shape).await?;
             let (config, adapter) = (call.config().clone(), call.adapter().cloned());
             let reply = self.attempt(call).await?;
             // At once, since the step's tools may take long, and siblings share the budget.
@@ -80,9 +101,8 @@ impl<'a> Step<'a> {
                     .transpose()?,
                 cancel: self.turn.cancel_token().clone(),
             };
-            let recovery =
-                self.agent().context().waterfall(failed, |_| ready(Ok(Recovery::GiveUp)));
-            if recovery.await? == Recovery::GiveUp {
+            let recovery = self.agent().context().waterfall(failed, |_| ready(Ok(Remedy::GiveUp)));
+            if recovery.await? == Remedy::GiveUp {
                 return Err(EndReason::Error { error: failure });
             }
             tokio::task::coop::consume_budget().await;
@@ -135,11 +155,13 @@ impl<'a> Step<'a> {
     /// [`TurnStopping`](crate::TurnStopping) listeners have had their say.
     pub async fn close(self) -> Result<Flow, EndReason> {
         self.session().end_step()?;
-        self.turn.flow().await
+        let flow = self.turn.flow().await?;
+        self.turn.has_more = flow == Flow::Continue;
+        Ok(flow)
     }
 
     /// Settles the config and logs all of the request but its messages.
-    async fn prepare(&self) -> Result<PreparedCall, EndReason> {
+    async fn prepare(&self, shape: Shape<'_>) -> Result<PreparedCall, EndReason> {
         let (agent, llm) = (self.agent(), self.turn.service::<Llm>().await?);
         let chosen = agent.live.next_config.lock().clone();
         let default = chosen.clone().or_else(|| logged_config(agent.session())).unwrap_or_default();
@@ -154,6 +176,7 @@ impl<'a> Step<'a> {
         header.adapter_defaults = call.adapter_defaults();
         header.system = prompt::system_text(agent, &self.assembly, call.config())?;
         header.tools = self.assembly.tools.clone();
+        shape(&mut header);
         let (model, cancel) = (call.model_info().clone(), self.turn.cancel_token().clone());
         let event = ShapeRequest { agent: agent.clone(), turn, step, header, model, cancel };
         let header = agent.context().waterfall(event, |event| ready(Ok(event.header))).await?;

@@ -21,6 +21,8 @@ pub struct Turn {
     first_input: Option<Vec<Message>>,
     /// Whether tool results await the model's answer.
     pub(crate) owes_reply: bool,
+    /// Whether closing the last step found more to do.
+    pub(crate) has_more: bool,
     /// Whether any reply hit the output limit.
     pub(crate) truncated: bool,
     /// Set by a tool's outcome that allows no further step.
@@ -41,6 +43,7 @@ impl Turn {
             steps: 0,
             first_input: Some(input),
             owes_reply: false,
+            has_more: false,
             truncated: false,
             ending: None,
         }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use dsh_agent_loop::{
     AgentBuilder, Agents, Budget, BudgetPlugin, DefaultModelPlugin, InstructionsPlugin,
 };
+use dsh_agent_loop::{AgentLoopPlugin, Driver};
 use dsh_agent_loop::{CostPlugin, Fallback, FallbackPlugin, Limit, LimitPlugin, Prices};
 use dsh_core::compose::{Bundle, Composition, Loader, Patch, ReloadFailed, WatchPlugin};
-use dsh_core::{Context, Environment, Error, Kernel, Plugin, plugin};
+use dsh_core::{Context, Environment, Error, Kernel, Plugin, Service, plugin};
 use dsh_llm::http::{HttpClient, Provider, ProviderPlugin};
 use dsh_llm::{CallConfig, Llm, LlmAdapter};
 use dsh_session::{Header, JsonlConfig, JsonlPlugin};
@@ -40,8 +41,8 @@ impl HarnessBuilder {
 
     /// The model of agents that name none, as `provider/model`. The default is
     /// `deepseek-official/deepseek-flash`, which reads `DEEPSEEK_API_KEY` and `DEEPSEEK_BASE_URL`.
-    pub fn model(mut self, model: &str) -> Self {
-        match model.parse::<CallConfig>() {
+    pub fn model(mut self, model: impl Into<String>) -> Self {
+        match model.into().parse::<CallConfig>() {
             Ok(config) => self.patch(Patch::new(LABEL).configure(DefaultModelPlugin::NAME, config)),
             Err(problem) => {
                 self.problems.push(problem);
@@ -59,11 +60,26 @@ impl HarnessBuilder {
     /// Sends every model request through your own `reqwest::Client`, as the entry `http-client`.
     /// See [`HttpClient`] for what that changes.
     pub fn http_client(self, client: impl Into<HttpClient>) -> Self {
-        let client = Arc::new(client.into());
+        self.provide_as("http-client".into(), Arc::new(client.into()))
+    }
+
+    /// Provides a service, such as your own `dyn SessionStore`, as the entry `service:<its name>`.
+    /// Disable any entry that provides it already.
+    pub fn provide<S: Service + ?Sized>(self, service: Arc<S>) -> Self {
+        self.provide_as(format!("service:{}", S::NAME), service)
+    }
+
+    /// Puts your own loop in the place of the entry `agent-loop`.
+    pub fn driver(self, driver: impl Driver) -> Self {
+        self.patch(Patch::new(LABEL).disable(AgentLoopPlugin::NAME))
+            .provide::<dyn Driver>(Arc::new(driver))
+    }
+
+    fn provide_as<S: Service + ?Sized>(self, id: String, service: Arc<S>) -> Self {
         let provide = move |cx: Context, (): (), (): ()| {
-            std::future::ready(cx.provide(client.clone()).map(drop))
+            std::future::ready(cx.provide(service.clone()).map(drop))
         };
-        self.plugin(plugin("http-client", provide), ())
+        self.plugin(plugin(id, provide), ())
     }
 
     /// Serves the models of `provider` with an adapter, as the entry `adapter:<provider>`.

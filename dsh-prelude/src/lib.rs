@@ -144,8 +144,8 @@ pub use serde_json::{Value, json};
 /// The stable codes of [`Error::code`], [`Failure::code`] and failed tool results.
 pub mod code {
     #[cfg(feature = "acp")]
-    pub use dsh_acp::code::{INVALID_PARAMS, UNKNOWN_METHOD, *};
-    pub use dsh_agent_loop::code::{INVALID_PROMPT, *};
+    pub use dsh_acp::code::*;
+    pub use dsh_agent_loop::code::*;
     #[cfg(feature = "presets")]
     pub use dsh_agent_presets::code::*;
     #[cfg(feature = "compaction")]
@@ -162,8 +162,8 @@ pub mod code {
     #[cfg(feature = "inspect")]
     pub use dsh_inspect::code::*;
     #[cfg(feature = "interaction")]
-    pub use dsh_interaction::code::{NO_PROVIDER, *};
-    pub use dsh_llm::code::{ABORTED, INVALID_REQUEST, *};
+    pub use dsh_interaction::code::*;
+    pub use dsh_llm::code::*;
     #[cfg(feature = "lsp")]
     pub use dsh_lsp::code::*;
     #[cfg(feature = "mcp")]

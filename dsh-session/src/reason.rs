@@ -55,6 +55,11 @@ impl EndReason {
         }
     }
 
+    /// Whether the turn ended only because its agent or its process did, so that its work is still owed.
+    pub fn is_cut_short(&self) -> bool {
+        matches!(self, Self::Interrupted | Self::Aborted { cause: CancelCause::Disposed })
+    }
+
     /// The failure's code for an error, else the kind in capitals, such as `MAX_TOKENS`.
     pub fn code(&self) -> String {
         match self {

@@ -115,6 +115,11 @@ impl Call {
         self.0.batch.parent.as_ref()
     }
 
+    /// Whether it was made in a session that another delegated to, such as a subagent's.
+    pub fn is_delegated(&self) -> bool {
+        self.session().is_some_and(|session| session.header().delegation_depth > 0)
+    }
+
     /// The tool's own deadline.
     pub fn timeout(&self) -> Option<Duration> {
         self.0.tool.as_ref()?.0.timeout

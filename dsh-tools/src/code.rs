@@ -24,8 +24,8 @@ pub const TOOL_DENIED: &str = "TOOL_DENIED";
 pub const TOOL_BLOCKED: &str = "TOOL_BLOCKED";
 /// The tool's deadline passed.
 pub const TOOL_TIMEOUT: &str = "TOOL_TIMEOUT";
-/// Cancelled after the body began.
-pub const ABORTED: &str = "ABORTED";
+/// For a call: cancelled after its body began.
+pub use dsh_llm::code::ABORTED;
 /// Cancelled before the body began.
 pub const ABORTED_BEFORE_DISPATCH: &str = "ABORTED_BEFORE_DISPATCH";
 /// Tools called each other more than 16 deep.

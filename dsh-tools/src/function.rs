@@ -1,6 +1,7 @@
 //! Closures as tools.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -53,9 +54,9 @@ where
     FnTool {
         name: name.into(),
         description: description.into(),
-        body: Box::new(move |args, cx| body(args, cx).map(to_json).boxed()),
-        access: Box::new(|_| Access::exclusive()),
-        needs_approval: Box::new(|_| false),
+        body: Arc::new(move |args, cx| body(args, cx).map(to_json).boxed()),
+        access: Arc::new(|_| Access::exclusive()),
+        needs_approval: Arc::new(|_| false),
         side_effect_free: false,
         heeds_cancel: true,
         timeout: None,
@@ -69,26 +70,40 @@ type Body<A> = dyn Fn(A, CallContext) -> BoxFuture<'static, Result<Value, ToolEr
 pub struct FnTool<A> {
     name: String,
     description: String,
-    body: Box<Body<A>>,
-    access: Box<dyn Fn(&A) -> Access + Send + Sync>,
-    needs_approval: Box<dyn Fn(&A) -> bool + Send + Sync>,
+    body: Arc<Body<A>>,
+    access: Arc<dyn Fn(&A) -> Access + Send + Sync>,
+    needs_approval: Arc<dyn Fn(&A) -> bool + Send + Sync>,
     side_effect_free: bool,
     heeds_cancel: bool,
     timeout: Option<Duration>,
 }
 
+impl<A> Clone for FnTool<A> {
+    fn clone(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            body: self.body.clone(),
+            access: self.access.clone(),
+            needs_approval: self.needs_approval.clone(),
+            ..*self
+        }
+    }
+}
+
 impl<A> FnTool<A> {
     /// Declares what each call reads and writes, so that calls which do not conflict overlap.
     pub fn access(self, access: impl Fn(&A) -> Access + Send + Sync + 'static) -> Self {
-        Self { access: Box::new(access), ..self }
+        Self { access: Arc::new(access), ..self }
     }
 
     /// Has the host approve the calls for which `needed` holds. With no answerer they are denied.
     pub fn approve_if(self, needed: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
-        Self { needs_approval: Box::new(needed), ..self }
+        Self { needs_approval: Arc::new(needed), ..self }
     }
 
-    /// Declares that calls change nothing, so they need not wait for the log to be flushed.
+    /// Declares that calls change nothing, so they need not wait for the log to be flushed. Whether
+    /// they overlap is up to [`access`](Self::access).
     pub fn side_effect_free(self) -> Self {
         Self { side_effect_free: true, ..self }
     }

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use dsh_prelude::agents::{AgentFailed, AssemblePrompt, Cancel, ConfigureRequest};
-use dsh_prelude::agents::{Recovery, RequestFailed, TurnEnded, TurnStopping};
+use dsh_prelude::agents::{Remedy, RequestFailed, TurnEnded, TurnStopping};
 use dsh_prelude::sessions::CancelCause;
 use dsh_prelude::*;
 
@@ -39,7 +39,7 @@ async fn a_cancel_inside_a_listener_stops_what_would_follow_and_outranks_its_ans
     let retrying = |agent: &Agent| {
         let listener = |failed: RequestFailed, _| async move {
             failed.agent.cancel();
-            Ok(Recovery::Retry)
+            Ok(Remedy::Retry)
         };
         agent.context().wrap(listener).unwrap();
     };

@@ -42,6 +42,19 @@ async fn callers_that_open_one_id_at_once_share_one_agent_through_every_unload()
 }
 
 #[tokio::test]
+async fn an_id_that_must_exist_opens_live_or_stored_and_is_never_created() {
+    let folder = tempdir().unwrap();
+    let harness = stored(&agreeable(), &folder).await;
+    let open = || harness.agent().open_existing("chat");
+    assert_eq!(open().await.unwrap_err().code(), code::SESSION_NOT_FOUND);
+    let agent = harness.agent().id("chat").await.unwrap();
+    for turn in [1, 2] {
+        assert_eq!(open().await.unwrap().run("Well?").await.unwrap().turn, turn);
+        agent.dispose().await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn another_owner_gets_neither_a_live_nor_a_stored_session() {
     let folder = tempdir().unwrap();
     let harness = stored(&agreeable(), &folder).await;
@@ -51,6 +64,8 @@ async fn another_owner_gets_neither_a_live_nor_a_stored_session() {
         let stranger = || harness.agent().owner("beta");
         assert_eq!(stranger().open("chat").await.unwrap_err().code(), code::SESSION_EXISTS);
         assert_eq!(stranger().resume("chat").await.unwrap_err().code(), code::SESSION_NOT_FOUND);
+        let existing = stranger().open_existing("chat").await;
+        assert_eq!(existing.unwrap_err().code(), code::SESSION_NOT_FOUND);
         let fork = stranger().fork(agent.session(), None).await;
         assert_eq!(fork.unwrap_err().code(), code::SESSION_NOT_FOUND);
         agent.dispose().await.unwrap();

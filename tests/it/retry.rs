@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dsh_prelude::agents::{Recovery, RequestFailed};
+use dsh_prelude::agents::{Remedy, RequestFailed};
 use dsh_prelude::llm::{RetryMode, RetryPolicy};
 use dsh_prelude::*;
 
@@ -36,7 +36,7 @@ async fn retries(agent: &Agent, field: &str) -> Vec<f64> {
     logged(agent, "llm/retry").await.iter().map(|data| data[field].as_f64().unwrap()).collect()
 }
 
-fn remedy(agent: &Agent, answer: Recovery) -> Heard {
+fn remedy(agent: &Agent, answer: Remedy) -> Heard {
     let heard = Heard::default();
     let told = heard.clone();
     let listener = move |failed: RequestFailed, _| {
@@ -51,7 +51,7 @@ fn remedy(agent: &Agent, answer: Recovery) -> Heard {
 async fn six_attempts_are_made_with_doubling_waits_and_then_the_next_listener_is_asked() {
     let replies = [vec![fail(code::SERVER); 6], vec![fail(code::AUTH)]].concat();
     let (_harness, agent) = steady(RetryMode::Normal, replies).await;
-    let (heard, began) = (remedy(&agent, Recovery::GiveUp), tokio::time::Instant::now());
+    let (heard, began) = (remedy(&agent, Remedy::GiveUp), tokio::time::Instant::now());
     assert_eq!(agent.run("one").await.unwrap_err().code(), code::SERVER);
     assert_eq!(began.elapsed(), Duration::from_millis(15_500));
     assert_eq!(agent.run("two").await.unwrap_err().code(), code::AUTH);
@@ -77,7 +77,7 @@ async fn a_retry_stays_in_its_step_claims_nothing_and_each_step_counts_afresh() 
 #[tokio::test(start_paused = true)]
 async fn always_asks_the_next_listener_first_and_then_retries_anything() {
     let replies = [vec![fail(code::AUTH); 8], vec![say("ok")]].concat();
-    for (answer, waits) in [(Recovery::GiveUp, 8), (Recovery::Retry, 0)] {
+    for (answer, waits) in [(Remedy::GiveUp, 8), (Remedy::Retry, 0)] {
         let (_harness, agent) = steady(RetryMode::Always, replies.clone()).await;
         let heard = remedy(&agent, answer);
         agent.run("hi").await.unwrap();
@@ -106,7 +106,7 @@ async fn a_listeners_error_is_not_retried_whatever_its_code() {
     let (_harness, agent) = start(&oks(0)).await;
     let broken = |_: llm::LlmStream, _| async { Err(Error::new(code::SERVER, "a wrapper broke")) };
     agent.context().wrap(broken).unwrap();
-    let heard = remedy(&agent, Recovery::Retry);
+    let heard = remedy(&agent, Remedy::Retry);
     assert_eq!(agent.run("hi").await.unwrap_err().code(), code::SERVER);
     assert!(heard.all().is_empty() && retries(&agent, "retry").await.is_empty());
 }

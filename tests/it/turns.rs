@@ -117,3 +117,48 @@ async fn a_driver_that_leaves_its_step_open_leaves_a_valid_log() {
     assert_eq!(endings(&agent).await, ["error", "completed"]);
     assert_eq!(logged(&agent, "tool/result").await.len(), 2);
 }
+
+#[tokio::test]
+async fn a_driver_shapes_its_own_step_and_goes_on_when_it_says_so() {
+    struct PlanThenAct;
+    #[async_trait]
+    impl Driver for PlanThenAct {
+        async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
+            let is_first = turn.steps() == 0;
+            let mut step = turn.open_step().await?;
+            if is_first {
+                step.add_input("Plan first.")?;
+                step.request_with(|header| header.tool_choice = ToolChoice::None).await?;
+                assert_eq!(step.close().await?, Flow::Done);
+                return Ok(Flow::Continue);
+            }
+            step.request().await?;
+            step.close().await
+        }
+    }
+    let model = ScriptedModel::new([say("1. Act."), say("Acted.")]);
+    let harness = testing::harness(&model).driver(PlanThenAct).build().await.unwrap();
+    let reply = harness.agent().await.unwrap().run("Go.").await.unwrap();
+    assert_eq!((&*reply.text, reply.steps), ("Acted.", 2));
+    let asked = model.requests().into_iter();
+    let asked = asked.map(|request| (request.messages.last().unwrap().text(), request.tool_choice));
+    assert_eq!(
+        Vec::from_iter(asked),
+        [("Plan first.".into(), ToolChoice::None), ("1. Act.".into(), ToolChoice::Auto)]
+    );
+}
+
+#[tokio::test]
+async fn replies_text_and_failures_can_be_passed_on() {
+    let model =
+        ScriptedModel::new([say("Hello"), ScriptedReply::failure(Failure::new("AUTH", "no"))]);
+    let (_harness, agent) = start(&model).await;
+    let updates: Vec<_> = agent.stream("hi").text().try_collect().await.unwrap();
+    assert_eq!(json!(updates), json!([{ "type": "append", "text": "Hello" }]));
+
+    let error = agent.run("again").await.unwrap_err();
+    assert_eq!(error.failure(), Some(&Failure::new("AUTH", "no")));
+    let sent = json!(error.partial());
+    assert_eq!((&sent["turn"], &sent["reason"]["error"]["code"]), (&json!(2), &json!("AUTH")));
+    assert_eq!(&serde_json::from_value::<Reply>(sent).unwrap(), error.partial().unwrap());
+}

@@ -53,6 +53,20 @@ async fn a_recording_is_made_replayed_and_compared() {
 }
 
 #[tokio::test]
+async fn times_count_only_if_they_are_to_be_exact() {
+    let harness = app(&script(), "due 2026-01-05, hold 30s").build().await.unwrap();
+    let agent = harness.agent().await.unwrap();
+    agent.run("Up?").await.unwrap();
+    let replay = || Replay::session(agent.session());
+    replay().exact_times().run(app(&silent(), "due 2026-01-05, hold 30s")).await.unwrap();
+    for changed in ["due 1999-12-31, hold 30s", "due 2026-01-05, hold 900s"] {
+        replay().run(app(&silent(), changed)).await.unwrap();
+        let error = replay().exact_times().run(app(&silent(), changed)).await.unwrap_err();
+        assert_eq!(error.code(), "REPLAY_MISMATCH");
+    }
+}
+
+#[tokio::test]
 async fn a_mismatch_shows_only_the_first_difference() {
     let harness = app(&script(), "web: up\ndb: up").build().await.unwrap();
     let agent = harness.agent().await.unwrap();

@@ -8,7 +8,7 @@ use dsh_session::{LogEvent, Projection, RequestHeader, SessionEvent};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, ConfigureRequest, Recovery, RequestFailed, ShapeRequest};
+use crate::{Agent, ConfigureRequest, Remedy, RequestFailed, ShapeRequest};
 
 /// The plugin `llm-fallback`: once a model's retries are spent, goes on with the next of a list
 /// for the rest of the turn. The next turn starts with the chosen model again.
@@ -67,10 +67,10 @@ async fn recover(
     config: Arc<Fallback>,
     failed: RequestFailed,
     next: Next<RequestFailed>,
-) -> Result<Recovery, Error> {
+) -> Result<Remedy, Error> {
     let RequestFailed { agent, turn, step, failure, cancel, .. } = failed.clone();
     let recovery = next.run(failed).await?;
-    if recovery != Recovery::GiveUp || cancel.is_cancelled() {
+    if recovery != Remedy::GiveUp || cancel.is_cancelled() {
         return Ok(recovery);
     }
     // A stand-in is passed over however it fails, so that one without a key ends no chain.
@@ -91,7 +91,7 @@ async fn recover(
         return earlier.first().map_or(Ok(recovery), |first| Err(beside(failure, first)));
     };
     agent.session().append(&FellBack { turn, step, from, to: to.to_string(), failure, chosen })?;
-    Ok(Recovery::Retry)
+    Ok(Remedy::Retry)
 }
 
 /// The last model's failure, which alone would not say why that model was asked.

@@ -6,7 +6,7 @@ use dsh_session::{LogEvent, Projection, SessionEvent};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Recovery, RequestFailed};
+use crate::{Remedy, RequestFailed};
 
 /// The plugin `llm-retry`: applies each route's [`RetryPolicy`] to the loop's requests.
 ///
@@ -31,12 +31,12 @@ async fn recover(
     failed: RequestFailed,
     next: Next<RequestFailed>,
     unloaded: CancellationToken,
-) -> Result<Recovery, Error> {
+) -> Result<Remedy, Error> {
     let Some(policy) = failed.retry_policy.clone() else { return next.run(failed).await };
     let limited = policy.mode == RetryMode::Normal;
     // Without a limit this plugin would never pass, so a real remedy gets the first try.
-    if !limited && next.clone().run(failed.clone()).await? == Recovery::Retry {
-        return Ok(Recovery::Retry);
+    if !limited && next.clone().run(failed.clone()).await? == Remedy::Retry {
+        return Ok(Remedy::Retry);
     }
     let (session, turn, step) = (failed.agent.session(), failed.turn, failed.step);
     let policy_key = key_of(&policy);
@@ -46,7 +46,7 @@ async fn recover(
     });
     let retry = earlier.as_ref().map_or(1, |earlier| earlier.retry.saturating_add(1));
     let Some(delay) = policy.delay(retry, &failed.failure) else {
-        return if limited { next.run(failed).await } else { Ok(Recovery::GiveUp) };
+        return if limited { next.run(failed).await } else { Ok(Remedy::GiveUp) };
     };
     let retry_id =
         earlier.map_or_else(|| uuid::Uuid::new_v4().to_string(), |earlier| earlier.retry_id);
@@ -64,10 +64,10 @@ async fn recover(
     })?;
     let waiting = unloaded.run_until_cancelled(tokio::time::sleep(delay));
     if failed.cancel.run_until_cancelled(waiting).await.flatten().is_none() {
-        return Ok(Recovery::GiveUp);
+        return Ok(Remedy::GiveUp);
     }
     session.append(&RetryStarted { retry_id, turn, step, retry })?;
-    Ok(Recovery::Retry)
+    Ok(Remedy::Retry)
 }
 
 /// A changed policy starts its count afresh.

@@ -4,7 +4,6 @@ use dsh_prelude::workspace::{ApprovalRules, Rule, RuleDecision};
 use dsh_prelude::{Approval, ApprovalRequest, Error};
 
 use super::calls;
-use super::notices::is_delegated;
 use super::screen::Screen;
 use super::text::{BOLD, DIM, Line, PLAIN, YELLOW, marked};
 
@@ -17,7 +16,7 @@ const ASSENTS: [&str; 8] = ["y", "yes", "yeah", "yep", "ok", "okay", "sure", "al
 
 /// Nothing is left out, since nobody should approve what they have not seen.
 pub(super) fn show(request: &ApprovalRequest, screen: &mut Screen) {
-    let (width, who) = (screen.width, if is_delegated(request) { "A subagent's " } else { "" });
+    let (width, who) = (screen.width, if request.is_delegated() { "A subagent's " } else { "" });
     screen.say(BOLD | YELLOW, "? ", &format!("{who}{} needs your approval", request.name()));
     let reason = request.reason.as_deref().unwrap_or_default();
     let mut rows = marked(&Line::blank(2), PLAIN, reason, width);
@@ -83,7 +82,7 @@ pub(super) fn verdict(
         ("y" | "yes", _) => Some((Approval::AllowedOnce, "Allowed once".into())),
         ("a" | "always", Some(((rule, what), session))) => {
             request.context().require::<ApprovalRules>()?.remember(session, rule)?;
-            let whose = if is_delegated(request) { "that subagent" } else { "this session" };
+            let whose = if request.is_delegated() { "that subagent" } else { "this session" };
             Some((Approval::AllowedOnce, format!("Allowed {what} for {whose}")))
         }
         ("n" | "no", _) => Some((Approval::Rejected, "Refused".into())),

@@ -11,7 +11,6 @@ use dsh_prelude::{Agent, Approval, ApprovalRequest, Error};
 use tokio::sync::oneshot::Sender;
 
 use super::editor::Editor;
-use super::notices::is_delegated;
 use super::screen::Screen;
 use super::text::{BOLD, DIM, Line, YELLOW, head, marked};
 use super::{approval, calls, question};
@@ -121,7 +120,7 @@ impl Dialogs {
         let Some(Ask::Approval(request, asker)) = self.shown.take() else { return };
         let _was_withdrawn = asker.send(Approval::Rejected);
         // The agent's own log shows them when a step reads them.
-        let said = match is_delegated(&request) {
+        let said = match request.is_delegated() {
             true => format!("Refused, and told the subagent: {words}"),
             false => "Refused, with your words for the model".into(),
         };

@@ -63,10 +63,6 @@ pub(super) fn session_of(call: &Call) -> &str {
     call.session().map_or("", |session| session.id())
 }
 
-pub(super) fn is_delegated(call: &Call) -> bool {
-    call.session().is_some_and(|session| session.header().delegation_depth > 0)
-}
-
 pub(super) type Notices = mpsc::UnboundedSender<Notice>;
 
 fn tell(notices: &Notices, notice: Notice) {
@@ -95,7 +91,7 @@ pub(super) fn listen(cx: &Context, notices: &Notices) -> Result<Changes, Error> 
     })?;
     let (to, kept) = (notices.clone(), changes.clone());
     cx.on(move |call: &ToolFinished| {
-        if call.parent().is_some() || is_delegated(call) {
+        if call.parent().is_some() || call.is_delegated() {
             let (session, cwd) = (session_of(call).to_owned(), call.cwd().unwrap_or_default());
             let title = calls::title(call.name(), call.arguments(), &cwd);
             let (failed, change) = (call.outcome.result().is_err(), kept.take(&session, call.id()));

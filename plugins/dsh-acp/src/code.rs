@@ -1,9 +1,7 @@
 //! The codes of this crate's errors. A client finds them in an error's `data.code`.
 
-/// The server has no such method.
-pub const UNKNOWN_METHOD: &str = "UNKNOWN_METHOD";
-/// A request's parameters do not fit its method, or name something that is not offered.
-pub const INVALID_PARAMS: &str = "INVALID_PARAMS";
+pub use dsh_peer::code::{INVALID_PARAMS, UNKNOWN_METHOD};
+
 /// The session is still answering another prompt.
 pub const PROMPT_RUNNING: &str = "PROMPT_RUNNING";
 /// Too many of the connection's requests are unanswered.

@@ -159,11 +159,7 @@ impl Link {
 
 /// Whether the session's own log has the call, as it has none of a subagent or of another tool.
 pub(crate) fn is_logged(call: &Call) -> bool {
-    call.parent().is_none() && !is_delegated(call)
-}
-
-pub(crate) fn is_delegated(call: &Call) -> bool {
-    call.session().is_some_and(|session| session.header().delegation_depth > 0)
+    call.parent().is_none() && !call.is_delegated()
 }
 
 /// A call's id for the client, since a model's ids are unique only within its own session.

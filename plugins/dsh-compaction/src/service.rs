@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use dsh_agent_loop::{Agent, ConfigureRequest, PreStep, Recovery, RequestFailed, ShapeRequest};
+use dsh_agent_loop::{Agent, ConfigureRequest, PreStep, Remedy, RequestFailed, ShapeRequest};
 use dsh_core::{Context, Error, Next, Plugin, Service};
 use dsh_llm::code::CONTEXT_WINDOW_EXCEEDED;
 use dsh_llm::{CallConfig, CancellationToken, Message};
@@ -196,18 +196,18 @@ impl Compaction {
         self: Arc<Self>,
         failed: RequestFailed,
         next: Next<RequestFailed>,
-    ) -> Result<Recovery, Error> {
+    ) -> Result<Remedy, Error> {
         if failed.failure.code != CONTEXT_WINDOW_EXCEEDED {
             return next.run(failed).await;
         }
         let (session, mut failure) = (failed.agent.session().clone(), failed.failure.clone());
         let rewrites = session.rewrites();
         let outcome = self.after_overflow(&failed).await;
-        if session.rewrites() != rewrites || matches!(outcome, Ok(Recovery::Retry)) {
-            return Ok(Recovery::Retry);
+        if session.rewrites() != rewrites || matches!(outcome, Ok(Remedy::Retry)) {
+            return Ok(Remedy::Retry);
         }
         match (next.run(failed).await?, outcome) {
-            (Recovery::GiveUp, Err(why)) => {
+            (Remedy::GiveUp, Err(why)) => {
                 failure.message += &format!("; compaction could not help: {why}");
                 Err(failure.into())
             }
@@ -216,9 +216,9 @@ impl Compaction {
     }
 
     /// Asks for a retry only where that is worth it with the history as it is.
-    async fn after_overflow(&self, failed: &RequestFailed) -> Result<Recovery, Error> {
+    async fn after_overflow(&self, failed: &RequestFailed) -> Result<Remedy, Error> {
         let RequestFailed { agent, turn, step, failure, cancel, .. } = failed;
-        let Some(header) = agent.session().request_header() else { return Ok(Recovery::GiveUp) };
+        let Some(header) = agent.session().request_header() else { return Ok(Remedy::GiveUp) };
         let declared =
             summary::prepare(agent, header.config.clone()).await?.model_info().context_window;
         let refused = self.meter.measure(agent).await?;
@@ -232,12 +232,12 @@ impl Compaction {
             let earlier = if (last_turn, last_step) == (*turn, *step) { earlier } else { 0 };
             notes.overflows = (*turn, *step, earlier + 1);
             if earlier >= self.max_overflow_retries {
-                return Ok(Recovery::GiveUp);
+                return Ok(Remedy::GiveUp);
             }
         }
         let reply = header.config.max_tokens.filter(|_| header.adapter_defaults.max_tokens);
         if stated.zip(reply).is_some_and(|(window, reply)| reply > window.size() / 2) {
-            return Ok(Recovery::Retry);
+            return Ok(Remedy::Retry);
         }
         let job = self.job(agent, cancel, &header, declared).await?;
         let (goal, ceiling, half) = (job.goal(), job.ceiling(), refused.history / 2);
@@ -251,7 +251,7 @@ impl Compaction {
             return Err(Error::new(CONTEXT_WINDOW_EXCEEDED, message));
         }
         if refused.history > ceiling && !matches!(learnt, Some(Learnt::Below(_))) {
-            return job.make_fit(goal, ceiling).await.map(|()| Recovery::GiveUp);
+            return job.make_fit(goal, ceiling).await.map(|()| Remedy::GiveUp);
         }
         // The sizes do not explain the refusal, so try the mild means first and then halve.
         let (goal, rewrites) = (goal.min(half), agent.session().rewrites());
@@ -259,7 +259,7 @@ impl Compaction {
         if agent.session().rewrites() == rewrites {
             job.make_fit(goal, goal).await?;
         }
-        Ok(Recovery::GiveUp)
+        Ok(Remedy::GiveUp)
     }
 
     async fn job<'a>(

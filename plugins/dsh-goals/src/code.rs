@@ -24,7 +24,7 @@ pub const GOAL_TOOL_BLOCK_THRESHOLD: &str = "GOAL_TOOL_BLOCK_THRESHOLD";
 pub const GOAL_CHECK_FAILED: &str = "GOAL_CHECK_FAILED";
 
 /// A reminder's text is empty or too long.
-pub const INVALID_PROMPT: &str = "invalid_prompt";
+pub const INVALID_REMINDER_TEXT: &str = "invalid_prompt";
 /// The call has none, or several, of `after_seconds`, `every_seconds` and `at`.
 pub const INVALID_SELECTOR: &str = "invalid_selector";
 /// A time or a span is malformed, or the agent can have no further reminder.

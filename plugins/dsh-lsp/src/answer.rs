@@ -81,6 +81,7 @@ impl Diagnostic {
 /// How grave a [`Diagnostic`] is. The gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum Severity {
     Error,
     Warning,

@@ -10,3 +10,7 @@ pub const PEER_REFUSED: &str = "PEER_REFUSED";
 pub const FRAME_TOO_LARGE: &str = "FRAME_TOO_LARGE";
 /// A frame was not a message of the protocol.
 pub const MALFORMED_FRAME: &str = "MALFORMED_FRAME";
+/// The server has no method of that name.
+pub const UNKNOWN_METHOD: &str = "UNKNOWN_METHOD";
+/// A request's parameters do not fit its method, or name something that is not offered.
+pub const INVALID_PARAMS: &str = "INVALID_PARAMS";

@@ -1,9 +1,7 @@
 //! The codes of this crate's errors. A client finds them in `error.data.code`.
 
-/// The server has no method of that name.
-pub const UNKNOWN_METHOD: &str = "UNKNOWN_METHOD";
-/// The parameters do not fit the method.
-pub const INVALID_PARAMS: &str = "INVALID_PARAMS";
+pub use dsh_peer::code::{INVALID_PARAMS, UNKNOWN_METHOD};
+
 /// A session was to be opened before `initialize` had succeeded.
 pub const NOT_INITIALIZED: &str = "NOT_INITIALIZED";
 /// The client reads so slowly that too much waits for it.

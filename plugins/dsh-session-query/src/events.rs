@@ -16,6 +16,7 @@ const MAX_NEIGHBOURS: u64 = 50;
 /// Whether the model sees an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Surface {
     /// A message that is in the history now.
     Current,

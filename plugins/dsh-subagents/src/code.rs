@@ -1,7 +1,7 @@
 //! The codes of this crate's errors.
 
 /// No provider has this name.
-pub const NO_PROVIDER: &str = "NO_PROVIDER";
+pub const UNKNOWN_SUBAGENT_PROVIDER: &str = "UNKNOWN_SUBAGENT_PROVIDER";
 /// The provider cannot honour an option that was asked for.
 pub const UNSUPPORTED_CAPABILITY: &str = "UNSUPPORTED_CAPABILITY";
 /// The schema is outside the supported subset.

@@ -5,7 +5,7 @@
 
 use dsh_core::Error;
 use dsh_llm::Message;
-use dsh_session::{Cache, CancelCause, EndReason, LogEvent, Payload};
+use dsh_session::{Cache, EndReason, LogEvent, Payload};
 use dsh_session::{Projection, Session, SessionEvent};
 use serde::{Deserialize, Serialize};
 
@@ -158,8 +158,7 @@ impl Projection for Activity {
 impl Activity {
     /// Whether the last turn ended because the agent or its process did.
     pub(crate) fn was_cut_off(&self) -> bool {
-        use EndReason::{Aborted, Interrupted};
-        matches!(self.reason, Some(Interrupted | Aborted { cause: CancelCause::Disposed }))
+        self.reason.as_ref().is_some_and(EndReason::is_cut_short)
     }
 
     /// What the turns after `since` came to.

@@ -116,7 +116,7 @@ impl Subagents {
             let known: Vec<_> = providers.visible().map(|(name, _)| name).collect();
             let (name, known) = (&asked.provider, known.join(", "));
             let message = format!("there is no subagent provider `{name}`; there are: {known}");
-            return Err(Error::new(code::NO_PROVIDER, message));
+            return Err(Error::new(code::UNKNOWN_SUBAGENT_PROVIDER, message));
         };
         if let Provider::External(external) = provider {
             external.capabilities().check(asked)?;

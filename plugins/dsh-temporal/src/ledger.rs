@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dsh_session::{CancelCause, EndReason, LogEvent, Payload, Projection, SessionEvent};
+use dsh_session::{EndReason, LogEvent, Payload, Projection, SessionEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::wire::Receipt;
@@ -38,11 +38,6 @@ pub(crate) enum Note {
 
 impl LogEvent for Note {
     const TYPE: &'static str = "cluster/input";
-}
-
-/// Whether a turn that ended so was cut short by its process, and not by anything in it.
-pub(crate) fn is_cut(reason: &EndReason) -> bool {
-    [EndReason::Interrupted, CancelCause::Disposed.into()].contains(reason)
 }
 
 /// The id of the message that carries on a turn which was cut short.
@@ -125,7 +120,7 @@ impl Projection for Ledger {
             Payload::TurnEnd { reason, .. } => {
                 let claimed = std::mem::take(&mut self.claimed);
                 self.crashes = if *reason == EndReason::Interrupted { self.crashes + 1 } else { 0 };
-                match is_cut(reason) {
+                match reason.is_cut_short() {
                     true => self.cut = Some(self.turn.clone()),
                     false => self.waking.retain(|id| !claimed.contains(id)),
                 }

@@ -1,7 +1,7 @@
 //! The codes of this crate's errors, with the HTTP status that each gets.
 
 /// 400: a path, query or body does not fit its route.
-pub const INVALID_REQUEST: &str = "INVALID_REQUEST";
+pub use dsh_llm::code::INVALID_REQUEST;
 /// 401: the token is missing or wrong.
 pub const UNAUTHENTICATED: &str = "UNAUTHENTICATED";
 /// 403: the request is for another host, or comes from another site.

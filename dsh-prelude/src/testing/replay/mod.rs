@@ -57,6 +57,7 @@ struct Options {
     recorded_tools: bool,
     recorded_context: bool,
     ignore_headers: bool,
+    exact_times: bool,
     rules: Vec<Rule>,
 }
 
@@ -116,6 +117,12 @@ impl Replay {
     /// Compares only messages, and not the config, the system text or the tools on offer.
     pub fn ignore_headers(mut self) -> Self {
         self.options.ignore_headers = true;
+        self
+    }
+
+    /// Compares dates, times and durations too, for tools in whose results they matter.
+    pub fn exact_times(mut self) -> Self {
+        self.options.exact_times = true;
         self
     }
 

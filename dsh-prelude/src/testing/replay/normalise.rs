@@ -9,6 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Options;
+
 pub(super) type Rule = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
 const TIME: &str = r"\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)?";
@@ -30,7 +32,7 @@ impl Normaliser {
     pub(super) fn new(
         recorded_cwd: Option<&Path>,
         live_cwd: Option<&Path>,
-        rules: Vec<Rule>,
+        options: &Options,
     ) -> Result<Self, Error> {
         let temp = std::env::temp_dir();
         let temp = escape(temp.to_string_lossy().trim_end_matches(['/', '\\']));
@@ -38,16 +40,20 @@ impl Normaliser {
         let patterns = [
             (format!(r"(^|[^\w./-]|\\n)({roots})[/\\][\w.-]*\w"), "$1<tmp>"),
             ("(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}".into(), "<id>"),
+        ];
+        let times = [
             (format!(r"\b\d{{4}}-\d\d-\d\d([T ]{TIME})?"), "<date>"),
             (r"\b\d\d:\d\d:\d\d(\.\d+)?\b".into(), "<time>"),
             (r"\b(\d+m ?)?\d+(\.\d+)? ?(ns|µs|us|ms|s|secs?|seconds?)\b".into(), "<duration>"),
         ];
-        let patterns = patterns.into_iter().map(|(pattern, mask)| Ok((compile(&pattern)?, mask)));
+        let patterns =
+            patterns.into_iter().chain(times.into_iter().filter(|_| !options.exact_times));
+        let patterns = patterns.map(|(pattern, mask)| Ok((compile(&pattern)?, mask)));
         Ok(Self {
             recorded_cwd: Folder::new(recorded_cwd)?,
             live_cwd: Folder::new(live_cwd)?,
             patterns: patterns.collect::<Result<_, Error>>()?,
-            rules,
+            rules: options.rules.clone(),
         })
     }
 

@@ -48,7 +48,7 @@ impl Player {
     ) -> Result<Self, Error> {
         let session = agent.session();
         let (recorded, live) = (recording.cwd.as_deref(), session.header().cwd.as_deref());
-        let normaliser = Normaliser::new(recorded, live, options.rules.clone())?;
+        let normaliser = Normaliser::new(recorded, live, &options)?;
         if session.history().is_empty() {
             session.import(recording.opening.iter().cloned())?;
         }

@@ -28,7 +28,7 @@ pub(super) async fn record(
     if prompts.is_empty() {
         let old = Recording::read(&load(path).await?).await?;
         let cwd = agent.session().header().cwd.as_deref();
-        let paths = Normaliser::new(old.cwd.as_deref(), cwd, Vec::new())?;
+        let paths = Normaliser::new(old.cwd.as_deref(), cwd, &Default::default())?;
         prompts = old.prompts().map(|prompt| paths.relocate(prompt)).collect::<Result<_, _>>()?;
         if agent.session().history().is_empty() {
             agent.session().import(old.opening.iter().cloned())?;

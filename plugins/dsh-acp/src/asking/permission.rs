@@ -7,7 +7,7 @@ use dsh_core::Error;
 use dsh_tools::{Approval, ApprovalRequest};
 use dsh_workspace::{ApprovalRules, Rule, RuleDecision};
 
-use crate::link::{Link, Order, is_delegated, is_logged};
+use crate::link::{Link, Order, is_logged};
 use crate::updates::{self, content};
 
 const ALLOW_ONCE: &str = "allow-once";
@@ -55,7 +55,7 @@ pub(super) async fn ask(link: Arc<Link>, request: ApprovalRequest) -> Result<App
 /// What "always" would cover, and its label. Any other tool's arguments decide what it can reach.
 fn standing_grant(request: &ApprovalRequest) -> (Rule, String) {
     let (tool, whose) =
-        (request.name(), if is_delegated(request) { "subagent" } else { "session" });
+        (request.name(), if request.is_delegated() { "subagent" } else { "session" });
     match tool.starts_with("mcp__") {
         true => (
             Rule::new(RuleDecision::Allow, tool),

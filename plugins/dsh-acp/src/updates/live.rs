@@ -9,7 +9,7 @@ use dsh_workspace::files::FileChanging;
 
 use super::calls;
 use super::diffs::Change;
-use crate::link::{Link, Order, is_delegated, is_logged, shown_id};
+use crate::link::{Link, Order, is_logged, shown_id};
 
 /// None of these listeners waits for the client.
 pub(crate) fn watch_calls(cx: &Context, link: &Arc<Link>) -> Result<(), Error> {
@@ -48,7 +48,7 @@ pub(crate) fn watch_calls(cx: &Context, link: &Arc<Link>) -> Result<(), Error> {
 pub(crate) fn describe_live(call: &Call) -> acp::ToolCall {
     let cwd = call.cwd().unwrap_or_default();
     let mut described = calls::describe(shown_id(call), call.name(), call.arguments(), &cwd);
-    if is_delegated(call) {
+    if call.is_delegated() {
         described.title.insert_str(0, "Subagent: ");
     }
     described

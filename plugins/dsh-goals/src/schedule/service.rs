@@ -77,7 +77,7 @@ impl Service for Schedule {
 impl Schedule {
     /// Adds a reminder. A child agent can have none, and any other 100 at once.
     pub async fn create(&self, agent: &Agent, prompt: &str, when: When) -> Result<Reminder, Error> {
-        let prompt = checked_text(prompt, "prompt", code::INVALID_PROMPT)?;
+        let prompt = checked_text(prompt, "prompt", code::INVALID_REMINDER_TEXT)?;
         if !is_root(agent) {
             return Err(Error::new(code::INVALID_RULE, "a child agent cannot have reminders"));
         }

@@ -38,7 +38,7 @@ async fn each_selector_gives_a_time_in_utc_or_its_code() {
         (json!({ "every_seconds": 299 }), FREQUENCY_TOO_HIGH),
         (json!({ "after_seconds": 5, "every_seconds": 300 }), INVALID_SELECTOR),
         (json!({}), INVALID_SELECTOR),
-        (json!({ "after_seconds": 5, "prompt": " " }), INVALID_PROMPT),
+        (json!({ "after_seconds": 5, "prompt": " " }), INVALID_REMINDER_TEXT),
     ] {
         args.as_object_mut().unwrap().entry("prompt").or_insert("Tea".into());
         let used = rig.call("schedule_create", args.clone()).await;

@@ -178,7 +178,7 @@ async fn what_a_provider_cannot_do_is_refused() {
     let continued = subagents.start_continuable(&agent, far()).await;
     assert_eq!(continued.unwrap_err().code(), "UNSUPPORTED_CAPABILITY");
     let unknown = subagents.run(&agent, Delegation::new("nowhere", "x")).await;
-    assert_eq!(unknown.unwrap_err().code(), "NO_PROVIDER");
+    assert_eq!(unknown.unwrap_err().code(), "UNKNOWN_SUBAGENT_PROVIDER");
 }
 
 #[cfg(feature = "jobs")]

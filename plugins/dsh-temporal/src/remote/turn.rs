@@ -9,7 +9,7 @@ use dsh_session::code::SESSION_NOT_FOUND;
 use dsh_session::{Cursor, EndReason, Payload, Projection, SessionEvent, Sessions, Subscription};
 use futures_util::{Stream, TryStreamExt, stream};
 
-use crate::ledger::{Note, is_cut, sequel_id};
+use crate::ledger::{Note, sequel_id};
 
 pub(super) struct Turn {
     log: Subscription,
@@ -130,7 +130,7 @@ impl Turn {
                 reply.text = before.text;
             }
         }
-        (self.reply, self.is_inside, self.is_over) = (Some(reply), false, !is_cut(reason));
+        (self.reply, self.is_inside, self.is_over) = (Some(reply), false, !reason.is_cut_short());
         // A message that had not entered history is back in the inbox, and is claimed again.
         if std::mem::take(&mut self.has_begun) {
             self.awaited = sequel_id(turn);

@@ -89,7 +89,7 @@ async fn a_store_that_cannot_be_read_ends_the_stream_with_its_error() {
     let store = Probe::default();
     let host = Host::new(store.clone()).await;
     let (_open, session) = host.create().await;
-    notes(&session, 300);
+    notes(&session, 400);
     session.flush().await.unwrap();
     store.state.lock().failing = true;
     let mut events = session.subscribe(Cursor::START);

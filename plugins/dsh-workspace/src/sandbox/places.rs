@@ -7,6 +7,7 @@ use dsh_core::Error;
 use super::{Confinement, unavailable};
 use crate::real_path::{real_path, trace};
 
+#[derive(Clone, Debug)]
 pub(crate) struct Places {
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) temporary: Vec<PathBuf>,

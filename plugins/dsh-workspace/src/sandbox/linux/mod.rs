@@ -3,13 +3,12 @@
 mod rules;
 mod syscalls;
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::thread;
 
 use dsh_core::Error;
-use landlock::RulesetCreated;
 use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior, test_kill_process};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use seccompiler::BpfProgram;
@@ -21,26 +20,29 @@ use super::{Confinement, unavailable};
 /// What the thread that starts a program takes upon itself.
 #[derive(Debug)]
 pub(crate) struct Restraints {
-    files: Option<RulesetCreated>,
+    /// `None` where namespaces limit the files.
+    places: Option<Places>,
+    terminal: Option<OwnedFd>,
     filter: BpfProgram,
 }
 
 impl Restraints {
     /// All of the confinement.
     pub(super) fn full(confinement: &Confinement, places: &Places) -> Result<Self, Error> {
-        let files = Some(rules::for_processes(places).map_err(unavailable)?);
-        Ok(Self { files, filter: syscalls::filter(confinement, false).map_err(unavailable)? })
+        let filter = syscalls::filter(confinement, false).map_err(unavailable)?;
+        Ok(Self { places: Some(places.clone()), terminal: None, filter })
     }
 
     /// What namespaces leave open.
     pub(super) fn beside_namespaces(confinement: &Confinement) -> Result<Self, Error> {
-        Ok(Self { files: None, filter: syscalls::filter(confinement, true).map_err(unavailable)? })
+        let filter = syscalls::filter(confinement, true).map_err(unavailable)?;
+        Ok(Self { places: None, terminal: None, filter })
     }
 
     /// Lets the program open its terminal again, as `/dev/stdout` does.
     pub(crate) fn allow_terminal(self, terminal: impl AsFd) -> Result<Self, Error> {
-        let files = self.files.map(|files| rules::with_device(files, terminal));
-        Ok(Self { files: files.transpose().map_err(unavailable)?, ..self })
+        let terminal = Some(terminal.as_fd().try_clone_to_owned().map_err(unavailable)?);
+        Ok(Self { terminal, ..self })
     }
 
     /// Runs `spawn` restrained. The witness, where the kernel allows one, knows what it started.
@@ -50,28 +52,36 @@ impl Restraints {
     ) -> Result<(T, Option<Witness>), Error> {
         // Landlock lets a child inspect the thread that started it, for as long as that lives.
         set_dumpable_behavior(DumpableBehavior::NotDumpable).map_err(unavailable)?;
-        let Some(outer) = self.files.as_ref().and_then(|_| rules::for_witness()) else {
-            return Ok((on_own_thread(|| self.apply().map(|()| spawn()))?, None));
+        let Self { places, terminal, filter } = self;
+        let Some(places) = places else {
+            // Bubblewrap needs the capabilities for its namespaces, and drops them itself.
+            return Ok((on_own_thread(|| apply(&filter).map(|()| spawn()))?, None));
+        };
+        // The threads start while the rules are made. Without rules, `spawn` is never reached.
+        let (hand_over, files) = mpsc::channel();
+        let inner = move || {
+            apply(&filter)?;
+            drop_capabilities().map_err(unavailable)?;
+            rules::enforce(files.recv().map_err(unavailable)?).map(|()| spawn())
         };
         let ((report, started), (questions, asked)) = (mpsc::channel(), mpsc::channel());
-        let witness = move || {
-            let inner = || self.apply().map(|()| spawn());
-            let _ = report.send(rules::enforce(outer).and_then(|()| on_own_thread(inner)));
+        let outer = move || {
+            let witnessing = rules::for_witness().map(rules::enforce).transpose();
+            let _ = report.send(witnessing.and_then(|scope| Ok((on_own_thread(inner)?, scope))));
             asked.into_iter().for_each(Witness::answer);
         };
-        thread::Builder::new().name("dsh-sandbox".into()).spawn(witness).map_err(unavailable)?;
-        Ok((started.recv().map_err(unavailable)??, Some(Witness(questions))))
+        thread::Builder::new().name("dsh-sandbox".into()).spawn(outer).map_err(unavailable)?;
+        let made = rules::for_processes(&places)
+            .and_then(|made| terminal.into_iter().try_fold(made, rules::with_device));
+        let _any_failure_is_reported = hand_over.send(made.map_err(unavailable)?);
+        let (spawned, scope) = started.recv().map_err(unavailable)??;
+        Ok((spawned, scope.map(|()| Witness(questions))))
     }
+}
 
-    fn apply(self) -> Result<(), Error> {
-        rustix::thread::set_no_new_privs(true).map_err(unavailable)?;
-        // Bubblewrap needs the capabilities for its namespaces, and drops them itself.
-        if let Some(files) = self.files {
-            rules::enforce(files)?;
-            drop_capabilities().map_err(unavailable)?;
-        }
-        seccompiler::apply_filter(&self.filter).map_err(unavailable)
-    }
+fn apply(filter: &BpfProgram) -> Result<(), Error> {
+    rustix::thread::set_no_new_privs(true).map_err(unavailable)?;
+    seccompiler::apply_filter(filter).map_err(unavailable)
 }
 
 /// With `no_new_privs`, no exec gives them back, not even to root.

@@ -27,8 +27,12 @@ def arguments() -> argparse.Namespace:
             option, metavar=kind, help=meaning, default=default, type=lambda p: Path(p).absolute()
         )
 
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; or all")
-    parser.add_argument("--rounds", metavar="N", type=int, default=5, help="of race and kernel")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: each)"
+    )
+    parser.add_argument(
+        "--rounds", metavar="N", type=int, default=5, help="of race and kernel (default: 5)"
+    )
     parser.add_argument("--profile", choices=("dev", "release"), default="dev", help="of build")
     path("--dsh", "PATH", "a release dsh to race, instead of building one")
     path("--ordered", "PATH", "a copy of dsh from `cargo build-ordered`, to race as well")
@@ -44,6 +48,9 @@ def arguments() -> argparse.Namespace:
     for program in (options.dsh, options.ordered, options.bench_program):
         if program and not (program.is_file() and os.access(program, os.X_OK)):
             parser.error(f"{program} is not an executable file")
+    for file in (options.results, options.plot):
+        if not file.parent.is_dir():
+            parser.error(f"there is no folder {file.parent} to write {file.name} in")
     return options
 
 

@@ -60,10 +60,16 @@ async fn interrupted(
 #[tokio::test]
 async fn no_child_outlives_a_timeout() {
     let ws = Workspace::new().await;
-    let outcome = interrupted(&ws, TREE, async |_, _| {
-        tokio::time::pause();
-        tokio::time::advance(Duration::from_secs(121)).await;
-        tokio::time::resume();
+    let outcome = interrupted(&ws, TREE, async |_, life| {
+        // The command can be up before its timer is set, and the clock must then move again.
+        for poll in (0..).take_while(|_| !life.is_over()) {
+            if poll % 100 == 0 {
+                tokio::time::pause();
+                tokio::time::advance(Duration::from_secs(121)).await;
+                tokio::time::resume();
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
     });
     let text = outcome.await.text();
     assert_eq!(text, "so far\n[timed out after 120000ms]\n[killed by signal: SIGTERM]");

@@ -175,13 +175,14 @@ async fn finish(
 }
 
 fn last_answer(agent: &Agent, start: u64) -> Option<u64> {
-    let is_answer =
-        |said: &Message| said.role() == Role::Assistant && !said.text().trim().is_empty();
     let mut newest_first = agent.session().surface().into_iter().rev();
-    newest_first
-        .find(|(_, message)| is_answer(message))
-        .map(|(seq, _)| seq)
-        .filter(|seq| *seq >= start)
+    let (seq, _) = newest_first.find(|(_, message)| answer_in(message).is_some())?;
+    (seq >= start).then_some(seq)
+}
+
+fn answer_in(message: &Message) -> Option<String> {
+    let said = (message.role() == Role::Assistant).then(|| message.text());
+    said.filter(|text| !text.trim().is_empty())
 }
 
 /// The last thing that the assistant said in any turn of this run, and how the last turn ended.
@@ -196,8 +197,7 @@ impl Run {
     fn after(mut self, event: &SessionEvent) -> Self {
         match &event.payload {
             Payload::AssistantMessage { message, .. } => {
-                let text = Some(message.text()).filter(|text| !text.trim().is_empty());
-                self.answer = text.or(self.answer.take());
+                self.answer = answer_in(message).or(self.answer.take());
             }
             // What a command said of the work is out of date by its end.
             Payload::TurnStart { .. } if std::mem::take(&mut self.is_of_command) => {

@@ -84,3 +84,11 @@ async fn a_store_says_how_long_events_wait_but_a_flush_does_not() {
     session.flush().await.unwrap();
     assert_eq!((store.seqs().len(), start.elapsed()), (3, Duration::ZERO));
 }
+
+#[tokio::test]
+async fn a_store_that_names_no_delay_has_200_ms() {
+    use dsh_session::{Header, JsonlStore, SessionStore};
+    let folder = tempfile::tempdir().unwrap();
+    let log = JsonlStore::new(folder.path()).create(&Header::new()).await.unwrap();
+    assert_eq!(log.batch_delay(), Duration::from_millis(200));
+}

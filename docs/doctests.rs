@@ -15,6 +15,7 @@ pages! {
     code_mode "code-mode.md"
     compaction "compaction.md"
     configuration "configuration.md"
+    drivers "drivers.md"
     goals "goals.md"
     guidance "guidance.md"
     hooks "hooks.md"

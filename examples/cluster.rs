@@ -46,9 +46,12 @@ async fn converse(agent: &RemoteAgent, text: &str) -> Result<String, Error> {
         Err(error) if error.code() == "SUSPENDED" => String::new(),
         reply => return Ok(reply?.text),
     };
-    while let Some(call) = agent.parked().await?.first() {
+    while let Some(call) = agent.approvals().await?.first() {
         println!("{} asks for `{}` with {}", agent.id(), call.tool_name, call.arguments);
-        reply = agent.answer(&call.id, false, "example").await?.map_or(reply, |next| next.text);
+        match agent.answer(&call.id, false, "example").await {
+            Err(error) if error.code() == "SUSPENDED" => {}
+            next => reply = next?.map_or(reply, |next| next.text),
+        }
     }
     Ok(reply)
 }

@@ -2,8 +2,6 @@
 
 #![allow(clippy::print_stdout, reason = "an example shows its work")]
 
-use std::num::NonZeroUsize;
-
 use dsh_prelude::*;
 
 struct RetrieveThenAnswer;
@@ -23,7 +21,7 @@ impl Driver for RetrieveThenAnswer {
             step.request().await?
         };
         // Policies, budgets, retries and the log apply to any driver.
-        step.run_tools(&reply, NonZeroUsize::MIN).await?;
+        step.run_tools(&reply).await?;
         step.close().await
     }
 }

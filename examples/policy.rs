@@ -53,7 +53,7 @@ async fn main() -> Result<(), Error> {
             ScriptedReply::call("refund", json!({ "euros": last.text().parse::<u64>().ok() }))
         }
         last => ScriptedReply::text(
-            &last.and_then(Message::tool_result).map(ToolResult::text).unwrap_or_default(),
+            last.and_then(Message::tool_result).map(ToolResult::text).unwrap_or_default(),
         ),
     });
     let harness = testing::harness(&model)

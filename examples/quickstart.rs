@@ -53,7 +53,7 @@ fn with_model(builder: HarnessBuilder) -> HarnessBuilder {
             let model = ScriptedModel::from_fn(|request| {
                 match request.messages.last().and_then(Message::tool_result) {
                     None => ScriptedReply::call("track", json!({ "id": 7 })),
-                    Some(result) => ScriptedReply::text(&format!("I checked. {}", result.text())),
+                    Some(result) => ScriptedReply::text(format!("I checked. {}", result.text())),
                 }
             });
             builder.adapter("scripted", model).model("scripted/demo")

@@ -54,7 +54,7 @@ fn script(request: &Request) -> ScriptedReply {
     match (task.strip_prefix("Read: "), result) {
         (Some(name), None) => ScriptedReply::call("read_source", json!({ "name": name })),
         (Some(_), Some(read)) => {
-            ScriptedReply::text(&read.content.iter().filter_map(Block::as_text).collect::<String>())
+            ScriptedReply::text(read.content.iter().filter_map(Block::as_text).collect::<String>())
         }
         (None, None) => ScriptedReply::call("subagent", delegate("tickets"))
             .and_call("subagent", delegate("depot log"))

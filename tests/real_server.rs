@@ -215,8 +215,8 @@ async fn an_overflowing_message_is_cut_and_the_turn_goes_on() {
     let outcome = agent.run("Shelf 12 is full. ".repeat(10_000) + "\nIs shelf 12 full?").await;
 
     // The server must take the request. The tiny model may have too much to say to it, or nothing.
-    let ending = outcome.as_ref().map_or_else(RunError::code, |_| "completed".into());
-    assert!(["completed", "MAX_TOKENS", code::EMPTY_RESPONSE].contains(&&*ending), "{outcome:?}");
+    let ending = outcome.as_ref().map_or_else(RunError::code, |_| "completed");
+    assert!(["completed", "MAX_TOKENS", code::EMPTY_RESPONSE].contains(&ending), "{outcome:?}");
     let sent = agent.session().history().iter().next().unwrap().text();
     assert!(sent.contains("was removed") && sent.ends_with("Is shelf 12 full?"), "{sent}");
     assert_eq!(refusals_and_summaries(&agent).await, (1, 0));

@@ -83,7 +83,7 @@ async fn a_model_that_keeps_trying_another_customers_order_is_stopped() -> Resul
 
     let ended = agent.run("Refund order 8.").await.err();
 
-    assert_eq!(ended.map(|ended| ended.code()).as_deref(), Some("BUDGET"));
+    assert_eq!(ended.as_ref().map(RunError::code), Some("BUDGET"));
     let results: Vec<_> =
         testing::tool_uses(agent.session()).await?.into_iter().map(|used| used.result).collect();
     assert_eq!(results, ["Error: this customer has no such order"; 3]);

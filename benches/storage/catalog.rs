@@ -98,7 +98,7 @@ struct Filled {
 impl Plan {
     fn header(self, number: u64) -> Header {
         let mut header = Header::new();
-        (header.id, header.created_at) = (format!("session-{number}"), number * 1000);
+        (header.id, header.created_at) = (format!("session-{number}"), number as i64 * 1000);
         header.owner = Some(format!("owner-{}", number % OWNERS));
         header.cwd = Some(format!("/work/{}", number % self.directories).into());
         header

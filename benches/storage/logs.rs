@@ -9,9 +9,8 @@ use tempfile::TempDir;
 
 use crate::bench::Bench;
 use crate::host::Host;
+use crate::memory::ID;
 use crate::{memory, scaled};
-
-pub(crate) const ID: &str = "long";
 
 const TURNS_BETWEEN_SUMMARIES: u32 = 100;
 

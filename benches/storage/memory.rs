@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::host::Host;
-use crate::logs::ID;
+
+pub(crate) const ID: &str = "long";
 
 const CHILD: &str = "--peak-of-opening";
 

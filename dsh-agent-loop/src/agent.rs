@@ -179,7 +179,8 @@ impl Agent {
         });
     }
 
-    /// Uses this model and these settings from the next request on.
+    /// Uses this model and these settings from the next request on. A name parses into a config:
+    /// `agent.set_model("provider/model".parse()?)`.
     pub fn set_model(&self, config: CallConfig) {
         *self.live.next_config.lock() = Some(config);
     }
@@ -276,7 +277,8 @@ impl fmt::Debug for Agent {
 }
 
 /// Whether an agent is in a turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
     /// It is not.

@@ -79,7 +79,8 @@ impl Driver for DefaultDriver {
     async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
         let mut step = turn.open_step().await?;
         let reply = step.request().await?;
-        step.run_tools(&reply, self.0.max_parallel_tool_calls).await?;
+        step.set_max_parallel(self.0.max_parallel_tool_calls);
+        step.run_tools(&reply).await?;
         step.close().await
     }
 }

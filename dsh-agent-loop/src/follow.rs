@@ -6,106 +6,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use dsh_core::Error;
-use dsh_llm::{Chunk, Failure, FinishReason, Message, Usage};
-use dsh_session::{CancelCause, Cursor, EndReason, Payload, SessionEvent};
+use dsh_llm::Message;
+use dsh_session::{CancelCause, Cursor, Payload, SessionEvent};
 use futures_util::future::ready;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt, TryStreamExt};
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::inbox::Target;
 use crate::live::disposed;
-use crate::{Agent, code};
-
-/// What a turn came to. It displays as its text.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Reply {
-    /// The last thing that the assistant said in the turn, without its reasoning.
-    pub text: String,
-    /// The tokens of all its attempts.
-    pub usage: Usage,
-    /// What they cost, if a model had a [price](crate::CostPlugin).
-    pub cost: Option<f64>,
-    /// The turn's number.
-    pub turn: u32,
-    /// How many steps it took.
-    pub steps: u64,
-    /// Why it ended.
-    pub reason: EndReason,
-}
-
-impl fmt::Display for Reply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-/// Why a message got no complete reply. `?` turns it into an [`Error`] with the same code.
-#[derive(Clone, thiserror::Error)]
-#[non_exhaustive]
-pub enum RunError {
-    /// The turn ended some other way than `completed`. This is the reply so far, with the reason.
-    #[error("{}", .0.reason)]
-    Incomplete(Box<Reply>),
-    /// The message was refused or withdrawn, or the turn's end could not be stored.
-    #[error(transparent)]
-    Failed(#[from] Error),
-}
-
-impl RunError {
-    /// The stable code, such as `RATE_LIMIT`, `ABORTED` or `BUDGET`.
-    pub fn code(&self) -> String {
-        match self {
-            Self::Incomplete(reply) => reply.reason.code(),
-            Self::Failed(error) => error.code().into(),
-        }
-    }
-
-    /// What the turn failed of, such as a model's refusal with its status.
-    pub fn failure(&self) -> Option<&Failure> {
-        match &self.partial()?.reason {
-            EndReason::Error { error } => Some(error),
-            _ => None,
-        }
-    }
-
-    /// The reply so far, if a turn took the message.
-    pub fn partial(&self) -> Option<&Reply> {
-        match self {
-            Self::Incomplete(reply) => Some(reply),
-            Self::Failed(_) => None,
-        }
-    }
-}
-
-// `main` and `unwrap` print this form, so it is made for reading.
-impl fmt::Debug for RunError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {self}", self.code())
-    }
-}
-
-impl From<RunError> for Error {
-    fn from(error: RunError) -> Self {
-        let code = error.code();
-        match error {
-            RunError::Failed(error) => error,
-            incomplete => Self::other(incomplete).with_code(code),
-        }
-    }
-}
-
-pub(crate) type Follower = watch::Sender<Progress>;
-
-#[derive(Default)]
-pub(crate) struct Progress {
-    /// The seq at which the turn that took the message begins.
-    pub(crate) start: Option<u64>,
-    pub(crate) end: Option<Result<Reply, RunError>>,
-}
+use crate::reply::{Follower, Progress};
+use crate::{Agent, Reply, RunError, Update, code};
 
 type Item = Result<Arc<SessionEvent>, RunError>;
 
@@ -118,6 +29,7 @@ pub struct TurnStream {
     agent: Agent,
     message: Message,
     progress: watch::Receiver<Progress>,
+    is_detached: bool,
     /// Made at the first poll, so that `run` pays nothing for it.
     events: Option<BoxStream<'static, Item>>,
 }
@@ -130,7 +42,18 @@ impl TurnStream {
         let progress = sent.unwrap_or_else(|error| {
             Follower::new(Progress { start: None, end: Some(Err(error.into())) }).subscribe()
         });
-        Self { agent, message, progress, events: None }
+        Self { agent, message, progress, is_detached: false, events: None }
+    }
+
+    /// One whose turn goes on if it is dropped. `None` if the message was sent before.
+    pub(crate) fn detached(agent: Agent, message: Message) -> Result<Option<Self>, Error> {
+        let sent = send_and_watch(&agent, message.clone())?;
+        Ok(sent.map(|progress| Self { agent, message, progress, is_detached: true, events: None }))
+    }
+
+    /// The message that it follows.
+    pub fn message(&self) -> &Message {
+        &self.message
     }
 
     /// Waits for the turn to end, skipping any events that were not read.
@@ -138,73 +61,14 @@ impl TurnStream {
         end_of(self.progress.clone()).await
     }
 
-    /// Only the assistant's text, piece by piece.
-    pub fn text(self) -> impl Stream<Item = Result<TextUpdate, RunError>> + Send + Unpin {
-        TextUpdate::of(self)
-    }
-}
-
-/// An item of [`TurnStream::text`]. Printed, it is its new text, or a new line for a retraction.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "type", content = "text", rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum TextUpdate {
-    /// More text.
-    Append(String),
-    /// The attempt failed, so this text, with which the text so far ends, is not part of the
-    /// reply. A retry may follow.
-    Retract(String),
-}
-
-impl TextUpdate {
-    /// The updates that a stream of events amounts to.
-    pub fn of<E: Send>(
-        events: impl Stream<Item = Result<Arc<SessionEvent>, E>> + Send + Unpin,
-    ) -> impl Stream<Item = Result<Self, E>> + Send + Unpin {
-        let mut attempt = String::new();
-        events.try_filter_map(move |event| {
-            let has_failed = match &event.payload {
-                Payload::AssistantChunk { chunk: Chunk::TextDelta { text, .. }, .. } => {
-                    attempt += text;
-                    return ready(Ok(Some(Self::Append(text.clone()))));
-                }
-                Payload::AssistantChunk { chunk: Chunk::Finish { reason, .. }, .. } => {
-                    matches!(reason, FinishReason::Error { .. })
-                }
-                Payload::TurnEnd { reason, .. } => *reason == EndReason::Interrupted,
-                _ => return ready(Ok(None)),
-            };
-            let said = std::mem::take(&mut attempt);
-            ready(Ok((has_failed && !said.is_empty()).then_some(Self::Retract(said))))
-        })
-    }
-}
-
-/// Applies the updates, so that collecting them gives the text without what was taken back.
-impl Extend<TextUpdate> for String {
-    fn extend<I: IntoIterator<Item = TextUpdate>>(&mut self, updates: I) {
-        for update in updates {
-            match update {
-                TextUpdate::Append(text) => self.push_str(&text),
-                TextUpdate::Retract(text) => {
-                    self.truncate(self.strip_suffix(&text).unwrap_or(self).len())
-                }
-            }
-        }
-    }
-}
-
-impl fmt::Display for TextUpdate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Append(text) => f.write_str(text),
-            Self::Retract(_) => f.write_str("\n"),
-        }
+    /// Only what an end user may see: the text piece by piece, and how calls and approvals go.
+    pub fn updates(self) -> impl Stream<Item = Result<Update, RunError>> + Send + Unpin {
+        Update::of(self)
     }
 }
 
 /// Queues a message for a turn of its own. `None` if it was sent before.
-pub(crate) fn send_and_watch(
+fn send_and_watch(
     agent: &Agent,
     message: Message,
 ) -> Result<Option<watch::Receiver<Progress>>, Error> {
@@ -213,7 +77,7 @@ pub(crate) fn send_and_watch(
     Ok(is_new.then_some(progress))
 }
 
-pub(crate) async fn end_of(mut progress: watch::Receiver<Progress>) -> Result<Reply, RunError> {
+async fn end_of(mut progress: watch::Receiver<Progress>) -> Result<Reply, RunError> {
     let ended = progress.wait_for(|progress| progress.end.is_some()).await;
     ended.ok().and_then(|progress| progress.end.clone()).unwrap_or_else(|| Err(disposed().into()))
 }
@@ -261,7 +125,7 @@ impl Stream for TurnStream {
 
 impl Drop for TurnStream {
     fn drop(&mut self) {
-        if self.progress.borrow().end.is_some() {
+        if self.is_detached || self.progress.borrow().end.is_some() {
             return;
         }
         let (live, id) = (&self.agent.live, self.message.id());

@@ -16,6 +16,7 @@ pub(crate) enum Target {
     NextStep,
 }
 
+/// Messages joined or left the inbox.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spliced {

@@ -52,6 +52,7 @@ impl OwnKey {
     }
 }
 
+/// The provider that the agent's own key is for, if it has one. The key is never logged.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct KeyRoute {
     provider: Option<String>,

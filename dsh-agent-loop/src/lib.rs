@@ -31,10 +31,12 @@ mod live;
 mod plugins;
 mod prompt;
 mod registry;
+mod reply;
 mod runner;
 mod spending;
 mod step;
 mod turn;
+mod update;
 
 pub use agent::{Agent, Cancel, Status};
 pub use aside::SideUsage;
@@ -45,7 +47,7 @@ pub use events::{AgentCreated, AgentDisposed, AgentFailed, AgentOpening};
 pub use events::{ConfigureRequest, PreStep, Remedy, RequestFailed, ShapeRequest, StepDecision};
 pub use events::{InputClaimed, InputDiscarded, InputQueued, TurnEnded, TurnStopping};
 pub use events::{SessionStarted, StatusChanged};
-pub use follow::{Reply, RunError, TextUpdate, TurnStream};
+pub use follow::TurnStream;
 pub use plugins::{
     Budget, BudgetPlugin, CheckpointPlugin, ParkingPlugin, RetryPlugin, RetryScheduled,
 };
@@ -54,6 +56,8 @@ pub use plugins::{Fallback, FallbackPlugin, FellBack, Limit, LimitPlugin};
 pub use prompt::{AssemblePrompt, Assembly, InstructionsPlugin, PromptText, Section};
 pub use prompt::{SystemPrompt, SystemPromptChanged, SystemPromptConfig, SystemPromptPlugin};
 pub use registry::{AgentPlugin, Agents, DefaultModelPlugin};
+pub use reply::{Reply, RunError};
 pub use spending::{Spending, Tally};
 pub use step::Step;
 pub use turn::Turn;
+pub use update::Update;

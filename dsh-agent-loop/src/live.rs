@@ -13,11 +13,11 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Lease;
-use crate::follow::{Follower, Progress};
 use crate::inbox::{Inbox, Target};
 use crate::key::OwnKey;
 use crate::prompt::PromptCache;
-use crate::{Agent, AgentDisposed, Agents, InputClaimed, InputDiscarded, InputQueued, RunError};
+use crate::reply::{Follower, Progress};
+use crate::{Agent, AgentDisposed, Agents, InputClaimed, InputDiscarded, InputQueued};
 use crate::{Status, StatusChanged, Turn, code, runner};
 
 const MAX_WAITING: usize = 10_000;
@@ -155,8 +155,7 @@ impl State {
 
     fn fail_followers(&mut self, error: &Error) {
         for (_, follower) in self.followers.drain() {
-            follower
-                .send_modify(|progress| progress.end = Some(Err(RunError::Failed(error.clone()))));
+            follower.send_modify(|progress| progress.end = Some(Err(error.clone().into())));
         }
     }
 }
@@ -369,7 +368,7 @@ impl Live {
         if let Some(follower) = state.followers.remove(message.id()) {
             let error =
                 Error::new(code::WITHDRAWN, "the message was withdrawn before a turn took it");
-            follower.send_modify(|progress| progress.end = Some(Err(RunError::Failed(error))));
+            follower.send_modify(|progress| progress.end = Some(Err(error.into())));
         }
         state.notify(InputDiscarded { agent: self.handle(), message });
     }

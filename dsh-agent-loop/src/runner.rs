@@ -131,7 +131,6 @@ async fn report(
     match stored {
         // The turn's own failure says more than the same one met again at its end.
         Err(error) if !matches!(reply.reason, EndReason::Error { .. }) => Err(error.into()),
-        _ if reply.reason == EndReason::Completed => Ok(reply),
-        _ => Err(RunError::Incomplete(reply.into())),
+        _ => reply.completed(),
     }
 }

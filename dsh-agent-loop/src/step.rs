@@ -24,6 +24,7 @@ pub struct Step<'a> {
     assembly: Arc<Assembly>,
     /// What a listener said in the model's place.
     given_reply: Option<Vec<Block>>,
+    max_parallel: NonZeroUsize,
 }
 
 impl<'a> Step<'a> {
@@ -32,7 +33,7 @@ impl<'a> Step<'a> {
         assembly: Arc<Assembly>,
         given_reply: Option<Vec<Block>>,
     ) -> Self {
-        Self { turn, assembly, given_reply }
+        Self { turn, assembly, given_reply, max_parallel: Batch::DEFAULT_MAX_PARALLEL }
     }
 
     /// The turn.
@@ -62,15 +63,11 @@ impl<'a> Step<'a> {
         &mut self,
         shape: impl Fn(&mut RequestHeader) + Send + Sync,
     ) -> Result<Message, EndReason> {
-        self.request_shaped(&shape).await
-    }
-
-    async fn request_shaped(&mut self, shape: Shape<'_>) -> Result<Message, EndReason> {
         if let Some(reply) = self.given_reply.take() {
             return self.say(reply);
         }
         loop {
-            let call = self.prepare(shape).await?;
+            let call = self.prepare(&shape).await?;
             let (config, adapter) = (call.config().clone(), call.adapter().cloned());
             let reply = self.attempt(call).await?;
             // At once, since the step's tools may take long, and siblings share the budget.
@@ -118,13 +115,14 @@ impl<'a> Step<'a> {
         Ok(message)
     }
 
+    /// Limits how many tool bodies run at once in this step. The default is 10.
+    pub fn set_max_parallel(&mut self, bodies: NonZeroUsize) {
+        self.max_parallel = bodies;
+    }
+
     /// Runs the calls of this step's reply, logs their results, and queues their context for the
     /// next step. A reply is then owed, unless a tool concluded the turn.
-    pub async fn run_tools(
-        &mut self,
-        reply: &Message,
-        max_parallel: NonZeroUsize,
-    ) -> Result<Vec<Outcome>, EndReason> {
+    pub async fn run_tools(&mut self, reply: &Message) -> Result<Vec<Outcome>, EndReason> {
         if reply.tool_calls().next().is_none() {
             return Ok(Vec::new());
         }
@@ -134,7 +132,7 @@ impl<'a> Step<'a> {
         let batch = Batch::new(reply.tool_calls().cloned())
             .session(self.session().clone())
             .cancel(self.turn.cancel_token().clone())
-            .max_parallel(max_parallel);
+            .max_parallel(self.max_parallel);
         let outcomes = tools.run(cx, batch).await?;
         for message in outcomes.iter().flat_map(Outcome::context) {
             live.update(|state| {

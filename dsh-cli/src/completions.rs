@@ -4,12 +4,12 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 use clap_complete::Shell;
 
-use crate::arguments::Arguments;
-use crate::launch::TEMPLATES;
+use crate::command::CommandLine;
+use crate::layers::TEMPLATES;
 
 pub(crate) fn script(shell: Shell) -> String {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut with_hints(Arguments::command()), "dsh", &mut script);
+    clap_complete::generate(shell, &mut with_hints(CommandLine::command()), "dsh", &mut script);
     String::from_utf8_lossy(&script).into()
 }
 

@@ -1,29 +1,18 @@
 //! From flags and a profile to a dump or a run.
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Subcommand;
 use dsh_prelude::agents::BudgetPlugin;
-use dsh_prelude::kernel::compose::{Composition, Profile};
+use dsh_prelude::kernel::compose::Composition;
 use dsh_prelude::llm::CallConfig;
 use dsh_prelude::peer::Server;
 use dsh_prelude::{Budget, Bundle, Environment, Error, HarnessBuilder, Patch, Plugin, json};
 
 use crate::arguments::Arguments;
+use crate::layers::{patched, profile};
 use crate::signals::Signals;
 use crate::{chat, headless, memory, serve, session, terminal};
-
-/// The profiles that are created on first use, with their bundles.
-pub(crate) const TEMPLATES: &[(&str, &[&str])] = &[
-    (chat::PROFILE, &["spine", "base", "chat"]),
-    ("headless", &["spine", "base", "headless"]),
-    ("acp", &["spine", "base", "acp"]),
-    ("mcp", &["spine", "base", "headless", "mcp"]),
-    ("sdk", &["spine", "base", "headless", "sdk"]),
-    ("web", &["spine", "base", "web"]),
-    ("worker", &["spine", "base", "headless", "worker"]),
-];
 
 pub(crate) async fn launch(
     arguments: Arguments,
@@ -92,38 +81,6 @@ async fn start(
 
 fn blank_task() -> Error {
     Error::new("USAGE", "the task is blank; try: dsh --profile headless \"your task\"")
-}
-
-/// A profile's bundles with the binary's own, and its patch files.
-pub(crate) async fn profile(
-    name: &str,
-    own: Vec<Bundle>,
-    environment: &Environment,
-) -> Result<(Composition, Bundle), Error> {
-    if name == "worker" && !cfg!(feature = "worker") {
-        let message = "this dsh was built without workers; install it with `--features worker`";
-        return Err(Error::new("USAGE", message));
-    }
-    let template = TEMPLATES.iter().find(|(own, _)| *own == name).map(|(_, bundles)| *bundles);
-    let profile = Profile::open(&environment.home()?, name, template).await?;
-    let shipped = [
-        dsh_prelude::spine(),
-        dsh_prelude::base(),
-        dsh_prelude::headless(),
-        dsh_prelude::acp::bundle(),
-        dsh_prelude::mcp_server::bundle(),
-        dsh_prelude::sdk::bundle(),
-        dsh_prelude::web::bundle(),
-        chat::bundle(),
-        #[cfg(feature = "worker")]
-        crate::worker::bundle(),
-    ];
-    let bundles = own.into_iter().fold(profile.bundles(&shipped)?, Composition::layer);
-    Ok((bundles, profile.patches()))
-}
-
-pub(crate) fn patched(composition: Composition, files: &[PathBuf]) -> Composition {
-    files.iter().map(Patch::file).fold(composition, Composition::layer)
 }
 
 async fn compose(

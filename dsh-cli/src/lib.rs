@@ -14,10 +14,12 @@
 
 mod arguments;
 mod chat;
+mod command;
 mod completions;
 mod damage;
 mod headless;
 mod launch;
+mod layers;
 mod memory;
 mod models;
 mod profile;
@@ -39,30 +41,30 @@ use std::process::ExitCode;
 use clap::Parser;
 use dsh_prelude::{Bundle, Environment, Error};
 
-use crate::arguments::{Arguments, Command};
+use crate::command::{Command, CommandLine};
 
 /// Runs the command line on this process's arguments, on a runtime of its own.
 ///
 /// `bundles` apply after the profile's and before any patch file, so users can configure them.
 pub fn main(bundles: impl IntoIterator<Item = Bundle>) -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
+    let line = match CommandLine::try_parse() {
+        Ok(line) => line,
         Err(exit) => {
             let _nowhere_to_report = exit.print();
             return if exit.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
         }
     };
-    run(arguments, bundles.into_iter().collect()).unwrap_or_else(|error| {
+    run(line, bundles.into_iter().collect()).unwrap_or_else(|error| {
         terminal::report(&error);
         ExitCode::FAILURE
     })
 }
 
-fn run(mut arguments: Arguments, bundles: Vec<Bundle>) -> Result<ExitCode, Error> {
+fn run(line: CommandLine, bundles: Vec<Bundle>) -> Result<ExitCode, Error> {
     warnings::show();
     // One agent is fastest on one thread.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = match arguments.command.take() {
+    let outcome = match line.command {
         Some(Command::Session(arguments)) => runtime
             .block_on(session::run(arguments, bundles, environment))
             .map(|()| ExitCode::SUCCESS),
@@ -81,7 +83,7 @@ fn run(mut arguments: Arguments, bundles: Vec<Bundle>) -> Result<ExitCode, Error
         Some(Command::Completions { shell }) => {
             terminal::print(&completions::script(shell)).map(|()| ExitCode::SUCCESS)
         }
-        None => runtime.block_on(launch::launch(arguments, bundles, environment()?)),
+        None => runtime.block_on(launch::launch(line.arguments, bundles, environment()?)),
     };
     // A tool that is stuck in a system call must not keep the process alive.
     runtime.shutdown_background();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use dsh_prelude::{Bundle, Context, Environment, Error, Harness, HarnessBuilder, Value, plugin};
 
-use crate::{launch, terminal};
+use crate::{layers, terminal};
 
 #[derive(Debug, Args)]
 pub(crate) struct Profile {
@@ -32,8 +32,8 @@ impl Profile {
     }
 
     async fn start(&self, own: Vec<Bundle>, environment: Environment) -> Result<Harness, Error> {
-        let (bundles, patches) = launch::profile(&self.profile, own, &environment).await?;
-        let composition = launch::patched(bundles.layer(patches), &self.patches);
+        let (bundles, patches) = layers::profile(&self.profile, own, &environment).await?;
+        let composition = layers::patched(bundles.layer(patches), &self.patches);
         let builder = HarnessBuilder::from(composition).bundle(without_mcp_servers());
         let harness = builder.environment(environment).build().await?;
         harness.loader().warnings().iter().for_each(|warning| terminal::warn(warning));

@@ -63,7 +63,8 @@ async fn latest(harness: &Harness, cwd: &Path) -> Result<String, Error> {
         latest = all.pop();
     }
     // To carry on with an older conversation instead would go unnoticed.
-    let updated = UNIX_EPOCH + Duration::from_millis(latest.as_ref().map_or(0, |(at, _)| *at));
+    let updated =
+        UNIX_EPOCH + Duration::from_millis(latest.as_ref().map_or(0, |(at, _)| at.unsigned_abs()));
     for (file, error) in damage::unlisted(harness, Some(cwd)).await? {
         let modified = tokio::fs::metadata(file).await.and_then(|file| file.modified());
         if modified.is_ok_and(|modified| modified >= updated) {

@@ -63,7 +63,7 @@ pub(crate) fn counted(count: impl std::fmt::Display, noun: &str) -> String {
 }
 
 /// In UTC, to the second.
-pub(crate) fn date(milliseconds: impl TryInto<i64>) -> String {
-    let time = milliseconds.try_into().ok().and_then(|ms| Timestamp::from_millisecond(ms).ok());
+pub(crate) fn date(milliseconds: i64) -> String {
+    let time = Timestamp::from_millisecond(milliseconds).ok();
     time.map_or_else(|| "?".into(), |time| format!("{time:.0}"))
 }

@@ -16,7 +16,7 @@ use dsh_prelude::{Bundle, Context, Environment, Error, Harness, HarnessBuilder, 
 use tokio::net::TcpListener;
 
 use crate::signals::Signals;
-use crate::{launch, serve, terminal};
+use crate::{layers, serve, terminal};
 
 /// How long a browser has to read the page that sends it on.
 const BROWSER_START: Duration = Duration::from_secs(30);
@@ -51,7 +51,7 @@ pub(crate) async fn run(
 ) -> Result<ExitCode, Error> {
     let (mut signals, mut signalled) = (Signals::listen()?, None);
     let listener = listen(arguments.port).await?;
-    let (bundles, patches) = launch::profile("web", own, &environment).await?;
+    let (bundles, patches) = layers::profile("web", own, &environment).await?;
     let mut flags = Patch::new("command line");
     if let Some(model) = &arguments.model {
         flags = flags.configure("agent-default-model", model.parse::<CallConfig>()?);
@@ -59,7 +59,7 @@ pub(crate) async fn run(
     if let Some(preset) = &arguments.permission {
         flags = flags.configure("permission", json!({ "defaultPreset": preset }));
     }
-    let composition = launch::patched(bundles.layer(patches), &arguments.patches).layer(flags);
+    let composition = layers::patched(bundles.layer(patches), &arguments.patches).layer(flags);
     let builder = HarnessBuilder::from(composition).environment(environment);
     let built = builder.build_until(async { signalled = Some(signals.next().await) }).await;
     if let Some(status) = signalled {

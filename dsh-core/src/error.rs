@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use serde::{Serialize, Serializer};
 
 /// The [`Error::code`] values of the kernel.
 pub mod code {
@@ -47,6 +48,8 @@ pub mod code {
     pub const RESTART_REQUIRED: &str = "RESTART_REQUIRED";
     /// The plugin tree is shutting down, or a failed reload could not be undone.
     pub const TREE_UNAVAILABLE: &str = "TREE_UNAVAILABLE";
+    /// A provider failed the conformance suite of its trait.
+    pub const NOT_CONFORMANT: &str = "NOT_CONFORMANT";
 }
 
 /// A failure with a stable code and a message for people.
@@ -151,6 +154,13 @@ impl fmt::Debug for Error {
 }
 
 impl StdError for Error {}
+
+/// As its `code` and its `message`.
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([("code", self.code()), ("message", self.message())])
+    }
+}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {

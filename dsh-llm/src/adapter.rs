@@ -1,5 +1,7 @@
 //! The seam between dsh and one vendor's API.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures_util::stream::BoxStream;
 
@@ -35,6 +37,30 @@ pub trait LlmAdapter: Send + Sync + 'static {
     /// The key that it asks [`Request::key`] for, so that a host can tell whether it is set.
     fn key_use(&self) -> KeyUse {
         KeyUse::None
+    }
+}
+
+/// For an adapter that is chosen at run time, or that its owner keeps a handle on.
+#[async_trait]
+impl<A: LlmAdapter + ?Sized> LlmAdapter for Arc<A> {
+    async fn stream(&self, request: Request) -> Result<ChunkStream, Failure> {
+        A::stream(self, request).await
+    }
+
+    fn models(&self) -> Vec<String> {
+        A::models(self)
+    }
+
+    fn model_info(&self, model: &str) -> ModelInfo {
+        A::model_info(self, model)
+    }
+
+    fn retry_policy(&self) -> RetryPolicy {
+        A::retry_policy(self)
+    }
+
+    fn key_use(&self) -> KeyUse {
+        A::key_use(self)
     }
 }
 

@@ -102,3 +102,10 @@ impl From<Failure> for Error {
         Self::other(failure).with_code(code)
     }
 }
+
+/// For `?` on a vendor's JSON: [`MALFORMED_RESPONSE`](code::MALFORMED_RESPONSE).
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(code::MALFORMED_RESPONSE, format!("the reply is not the expected JSON: {error}"))
+    }
+}

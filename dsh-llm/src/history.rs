@@ -76,6 +76,15 @@ impl FromIterator<Message> for History {
     }
 }
 
+impl<'a> IntoIterator for &'a History {
+    type Item = &'a Message;
+    type IntoIter = Box<dyn DoubleEndedIterator<Item = &'a Message> + Send + 'a>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Box::new(self.iter())
+    }
+}
+
 impl PartialEq for History {
     fn eq(&self, other: &Self) -> bool {
         self.iter().eq(other.iter())

@@ -126,8 +126,8 @@ pub struct ScriptedReply {
 
 impl ScriptedReply {
     /// Says this, a word to a chunk.
-    pub fn text(text: &str) -> Self {
-        Self::chunks(text.split_inclusive(' ').map(Chunk::text))
+    pub fn text(text: impl AsRef<str>) -> Self {
+        Self::chunks(text.as_ref().split_inclusive(' ').map(Chunk::text))
     }
 
     /// Calls a tool.

@@ -111,7 +111,7 @@ pub fn base() -> Bundle {
         .offer(dsh_lsp::LspPlugin)
         .offer(dsh_lsp::StdioPlugin)
         .offer(dsh_lsp::LspToolPlugin)
-        .offer(dsh_web_access::WebPlugin)
+        .offer(dsh_web_access::WebAccessPlugin)
         .offer(dsh_web_access::DeepSeekSearchPlugin)
         .offer(dsh_web_access::ExaSearchPlugin)
         .offer(dsh_web_access::PerplexitySearchPlugin)

@@ -118,7 +118,7 @@ pub use dsh_workspace as workspace;
 
 pub use dsh_agent_loop::{
     Agent, AgentBuilder, Budget, Driver, Flow, PreStep, Reply, RunError, Section, StepDecision,
-    SystemPrompt, TextUpdate, Turn, TurnStream,
+    SystemPrompt, Turn, TurnStream, Update,
 };
 pub use dsh_agent_loop::{Answer, Fallback, Limit, Price, Prices};
 #[cfg(feature = "presets")]
@@ -136,7 +136,8 @@ pub use dsh_session::{
 };
 pub use dsh_tools::{
     Access, Approval, ApprovalRequest, Call, CallContext, Decision, Execute, Guard, Outcome,
-    PostExecute, PreExecute, Restriction, Tool, ToolError, Tools, tool, tool_with_context,
+    PendingApproval, PostExecute, PreExecute, Restriction, Tool, ToolError, Tools, tool,
+    tool_with_context,
 };
 pub use futures_util::{StreamExt, TryStreamExt, stream};
 pub use serde_json::{Value, json};

@@ -44,7 +44,7 @@ impl<P> fmt::Debug for Cache<P> {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Rows {
     /// Tells the session from an earlier one with the same id.
-    created_at: u64,
+    created_at: i64,
     rows: BTreeMap<String, Row>,
 }
 

@@ -21,7 +21,7 @@ pub struct Header {
     /// Its id: any text of 1 to 200 bytes.
     pub id: String,
     /// When it was created, in Unix milliseconds.
-    pub created_at: u64,
+    pub created_at: i64,
     /// The absolute folder that its relative paths start at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
@@ -52,7 +52,7 @@ impl Header {
     pub fn new() -> Self {
         Self {
             id: format!("session-{}", uuid::Uuid::now_v7()),
-            created_at: now().unsigned_abs(),
+            created_at: now(),
             cwd: None,
             owner: None,
             parent_session: None,
@@ -127,6 +127,8 @@ impl Header {
             "a session's id must have 1 to 200 bytes"
         } else if self.cwd.as_ref().is_some_and(|cwd| !cwd.to_str().is_some_and(absolute)) {
             "a session's working directory must be an absolute path in Unicode"
+        } else if self.created_at < 0 {
+            "a session cannot have been created before 1970"
         } else if self.origin.as_ref().is_some_and(|origin| origin != "subagent") {
             "a session's origin can only be `subagent`"
         } else {

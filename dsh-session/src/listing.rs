@@ -17,7 +17,7 @@ pub struct Listing {
     /// Only those forked or delegated from this session.
     pub parent: Option<String>,
     /// Only those that follow the one with this creation time and id.
-    pub after: Option<(u64, String)>,
+    pub after: Option<(i64, String)>,
     /// The most to give.
     pub limit: usize,
 }
@@ -83,13 +83,14 @@ impl Default for Listing {
 }
 
 /// A session, as a listing gives it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Summary {
     /// What was fixed at its creation.
     pub header: Header,
     /// About when it was last stored, in Unix milliseconds.
-    pub updated_at: u64,
+    pub updated_at: i64,
     /// Changes whenever more of it is stored, and means nothing else. 0 if nothing is.
     pub revision: u64,
     /// Whether it is live in this harness.
@@ -98,7 +99,7 @@ pub struct Summary {
 
 impl Summary {
     /// For stores: a stored session.
-    pub fn new(header: Header, updated_at: u64, revision: u64) -> Self {
+    pub fn new(header: Header, updated_at: i64, revision: u64) -> Self {
         Self { header, updated_at, revision, live: false }
     }
 }

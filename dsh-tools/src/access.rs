@@ -44,7 +44,7 @@ impl Access {
     }
 
     /// Whether it runs alone.
-    pub fn is_exclusive(&self) -> bool {
+    pub(crate) fn is_exclusive(&self) -> bool {
         self.keys.is_none()
     }
 

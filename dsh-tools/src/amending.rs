@@ -8,7 +8,7 @@ use dsh_session::LogEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{AmendArguments, Call, parking};
+use crate::{AmendArguments, Call, approval};
 
 /// The log event `tool/amended`: a call went on with other arguments than the model gave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub(crate) async fn amended(call: &Call) -> Result<Option<Call>, Error> {
     let Some(arguments) = answer.filter(|given| given != call.arguments()) else { return Ok(None) };
     let raw = ToolCall::new(call.id(), call.name(), arguments.to_string());
     if let Some(session) = call.session() {
-        if parking::is_granted(session, call).await? {
+        if approval::is_granted(session, call).await? {
             return Ok(None);
         }
         session.append(&Amended { call_id: call.id().into(), arguments })?;

@@ -16,7 +16,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::scheduler::{self, Shared};
+use crate::batch::Shared;
+use crate::scheduler;
 use crate::tool::invalid_output;
 use crate::{Access, AnyTool, Outcome, ToolError, ToolProgress};
 use crate::{arguments, code, registry};

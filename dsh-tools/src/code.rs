@@ -4,7 +4,7 @@
 pub const INVALID_TOOL: &str = "INVALID_TOOL";
 /// A restriction is outside any scope, or names a tool that the scope does not inherit.
 pub const INVALID_RESTRICTION: &str = "INVALID_RESTRICTION";
-/// No parked call waits for an approval with this id.
+/// No call waits for an approval with this id.
 pub const APPROVAL_NOT_FOUND: &str = "APPROVAL_NOT_FOUND";
 /// The answer to a parked call cannot be taken: it parks it again, or grants it too late.
 pub const INVALID_APPROVAL: &str = "INVALID_APPROVAL";

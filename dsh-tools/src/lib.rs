@@ -30,12 +30,12 @@ mod access;
 mod amending;
 mod approval;
 mod arguments;
+mod batch;
 mod call;
 mod conflicts;
 mod events;
 mod function;
 mod outcome;
-mod parking;
 mod pipeline;
 mod registry;
 mod scheduler;
@@ -47,15 +47,14 @@ mod workdir;
 pub use access::{Access, Key};
 pub use amending::Amended;
 pub use approval::{
-    Approval, ApprovalConfig, ApprovalPlugin, ApprovalPolicy, ApprovalRequest, Approvals,
-    StandingGrant,
+    AnsweredCall, Approval, ApprovalAsked, ApprovalConfig, ApprovalDecided, ApprovalPlugin,
+    ApprovalPolicy, ApprovalRequest, Approvals, ParkedCalls, PendingApproval, StandingGrant,
 };
 pub use call::{Call, CallContext};
 pub use events::{AmendArguments, Decision, Execute, Guard, PostExecute, PreExecute};
 pub use events::{ToolFinished, ToolProgress, ToolsChanged, WidenAccess};
 pub use function::{FnTool, tool, tool_with_context};
 pub use outcome::{Outcome, ToolError};
-pub use parking::{AnsweredCall, ParkedCall, ParkedCalls};
 pub use registry::{Restriction, ToolView, Tools, ToolsConfig, ToolsPlugin};
 pub use scheduler::Batch;
 pub use timeout::TimeoutPlugin;

@@ -10,8 +10,8 @@ use dsh_llm::{ToolCall, ToolResult};
 use dsh_session::{ErrorInfo, Session};
 
 use crate::amending;
+use crate::batch::Shared;
 use crate::registry::unknown_tool;
-use crate::scheduler::Shared;
 use crate::stop::within_grace;
 use crate::tool::{Declared, invalid_output};
 use crate::{

@@ -26,6 +26,7 @@ pub struct ToolsPlugin;
 pub struct ToolsConfig {
     /// How long a cancelled body or listener may take to end by itself before it is dropped.
     pub cancel_grace_ms: u64,
+    /// The original's patches name it. The plugin `code-mode` has the other modes.
     mode: Mode,
 }
 

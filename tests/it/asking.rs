@@ -94,7 +94,7 @@ async fn the_attempts_are_bounded_and_the_agent_goes_on() {
         let model = offering(when, [vec![wrong; 3], vec![say("fine")]].concat());
         let (_harness, agent) = start(&model).await;
         let error = agent.ask::<Town>("Which?").await.unwrap_err();
-        assert_eq!((&*error.code(), model.remaining()), (code::INVALID_ANSWER, 1));
+        assert_eq!((error.code(), model.remaining()), (code::INVALID_ANSWER, 1));
         assert!(error.to_string().contains("by attempt 3"), "{error}");
         assert_eq!(agent.run("And now?").await.unwrap().text, "fine");
         assert_eq!(endings(&agent).await, ["error", "completed"]);

@@ -35,11 +35,16 @@ async fn the_text_of_a_failed_attempt_is_taken_back() {
     let model = ScriptedModel::new([cut_off, ScriptedReply::text("Shipped.")]);
     let harness = testing::harness(&model).build().await.unwrap();
     let updates: Vec<_> =
-        harness.agent().await.unwrap().stream("Where?").text().try_collect().await.unwrap();
-    let append = |text: &str| TextUpdate::Append(text.into());
+        harness.agent().await.unwrap().stream("Where?").updates().try_collect().await.unwrap();
+    let update = |kind: &str, text: &str| json!({ "type": kind, "text": text });
     assert_eq!(
-        updates,
-        [append("It "), append("h"), TextUpdate::Retract("It h".into()), append("Shipped.")]
+        json!(updates),
+        json!([
+            update("text", "It "),
+            update("text", "h"),
+            update("retract", "It h"),
+            update("text", "Shipped.")
+        ])
     );
     let mut shown = String::new();
     shown.extend(updates);

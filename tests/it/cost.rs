@@ -70,7 +70,7 @@ async fn under_a_budget_a_server_that_reports_no_usage_is_estimated() {
         let model = ScriptedModel::new(vec![call("ping"); 9]);
         let harness = priced(&model, 1.0).budget(budget).build().await.unwrap();
         let error = harness.agent().await.unwrap().run("word ".repeat(1000)).await.unwrap_err();
-        assert_eq!((&*error.code(), model.requests().len()), ("BUDGET", 2));
+        assert_eq!((error.code(), model.requests().len()), ("BUDGET", 2));
         assert!((2000..2500).contains(&error.partial().unwrap().usage.input_tokens), "{error}");
     }
 }

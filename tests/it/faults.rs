@@ -190,7 +190,8 @@ impl Driver for Chaos {
         let mut step = turn.open_step().await?;
         let reply = step.request().await?;
         self.visit("driver with calls open")?;
-        step.run_tools(&reply, NonZeroUsize::MAX).await?;
+        step.set_max_parallel(NonZeroUsize::MAX);
+        step.run_tools(&reply).await?;
         step.close().await
     }
 }

@@ -36,7 +36,7 @@ async fn a_stream_is_exactly_its_turn_even_if_read_late_and_ends_with_any_failur
     let (_harness, agent) = start(&model).await;
     let [first, second, third] = ["a", "b", "c"].map(|text| agent.stream(text));
     agent.idle().await;
-    assert_eq!(third.text().try_collect::<String>().await.unwrap(), "three");
+    assert_eq!(third.updates().try_collect::<String>().await.unwrap(), "three");
 
     let events: Vec<_> = first.try_collect().await.unwrap();
     let from = events[0].seq as usize;
@@ -44,9 +44,9 @@ async fn a_stream_is_exactly_its_turn_even_if_read_late_and_ends_with_any_failur
     let bounds = events.iter().map(|event| event.kind()).filter(|kind| kind.starts_with("turn/"));
     assert_eq!(bounds.collect::<Vec<_>>(), [events[0].kind(), events.last().unwrap().kind()]);
 
-    let mut pieces: Vec<_> = second.text().collect().await;
+    let mut pieces: Vec<_> = second.updates().collect().await;
     let error = pieces.pop().unwrap().unwrap_err();
-    assert_eq!((&*error.code(), &*error.partial().unwrap().text), ("MAX_TOKENS", "two and cut"));
+    assert_eq!((error.code(), &*error.partial().unwrap().text), ("MAX_TOKENS", "two and cut"));
     assert_eq!(Error::from(error).code(), "MAX_TOKENS");
     assert_eq!(
         pieces.into_iter().map(|piece| piece.unwrap().to_string()).collect::<String>(),
@@ -81,7 +81,7 @@ async fn a_run_follows_its_message_through_an_amendment_and_hears_of_a_withdrawa
     let [amended, withdrawn] = ["a", "b"].map(|id| agent.stream(Message::user(id).with_id(id)));
     drop(agent.stream(Message::user("repeat").with_id("a")));
     assert!(agent.amend("a", "better").unwrap() && agent.withdraw("b").unwrap());
-    let items: Vec<_> = withdrawn.map(|item| item.unwrap_err().code()).collect().await;
+    let items: Vec<_> = withdrawn.map(|item| item.unwrap_err().code().to_owned()).collect().await;
     assert_eq!(items, [code::WITHDRAWN]);
     gate.open();
     assert_eq!(amended.reply().await.unwrap().turn, 2);
@@ -130,5 +130,5 @@ async fn text_that_a_crash_cut_off_is_taken_back() {
         session.end_turn(reason).unwrap();
     }
     let events = stream::iter(session.events().await.unwrap()).map(Ok::<_, Error>);
-    assert_eq!(TextUpdate::of(events).try_collect::<String>().await.unwrap(), "aborted");
+    assert_eq!(Update::of(events).try_collect::<String>().await.unwrap(), "aborted");
 }

@@ -1,4 +1,4 @@
-//! Approvals that are answered later, by another harness on the same store.
+//! Approvals that are answered by id: while the turn waits, or later by another harness.
 
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ impl Bank {
         let uses = testing::tool_uses(agent.session()).await.unwrap();
         let errors: Vec<_> = uses.iter().map(|used| used.error.as_deref()).collect();
         assert_eq!(errors, [None, Some(code::TOOL_PARKED), Some(code::TOOL_SUSPENDED)]);
-        let parked = agent.parked().await.unwrap();
+        let parked = agent.approvals().await.unwrap();
         harness.shutdown().await.unwrap();
         parked[0].id.clone()
     }
@@ -116,11 +116,10 @@ async fn a_reviewer_that_shuts_down_right_after_its_answer_loses_no_grant() {
     let id = bank.park(bank.builder()).await;
     let (harness, agent) = bank.reopen(bank.builder()).await;
     bank.model.push(ScriptedReply::call("pay", json!({ "euros": 600 })));
-    let reply = agent.answer(&id, true, "finance").await.unwrap().unwrap();
-    assert_eq!(reply.reason.code(), "SUSPENDED");
+    assert_eq!(agent.answer(&id, true, "finance").await.unwrap_err().code(), "SUSPENDED");
 
     bank.model.push(ScriptedReply::text("All paid."));
-    let id = agent.parked().await.unwrap().remove(0).id;
+    let id = agent.approvals().await.unwrap().remove(0).id;
     let reply = agent.answer(&id, true, "finance").await.unwrap().unwrap();
     harness.shutdown().await.unwrap();
     assert_eq!((&*reply.text, &*bank.paid.lock()), ("All paid.", &vec![1, 500, 600]));
@@ -140,7 +139,7 @@ async fn a_rejection_an_expiry_and_a_grant_that_is_too_late_run_nothing() {
         let (_harness, agent) = bank.reopen(bank.builder()).await;
         bank.model.push(ScriptedReply::text("I see."));
         assert_eq!(
-            agent.answer(&id, answer, "finance").await.err().as_ref().map(Error::code),
+            agent.answer(&id, answer, "finance").await.err().as_ref().map(RunError::code),
             error
         );
         agent.wake();
@@ -151,7 +150,7 @@ async fn a_rejection_an_expiry_and_a_grant_that_is_too_late_run_nothing() {
             decision(&agent).await,
             json!({ "id": id, "outcome": outcome, "by": "finance" })
         );
-        assert_eq!((agent.parked().await.unwrap().len(), &*bank.paid.lock()), (0, &vec![1]));
+        assert_eq!((agent.approvals().await.unwrap().len(), &*bank.paid.lock()), (0, &vec![1]));
     }
 }
 
@@ -179,7 +178,10 @@ async fn a_grant_that_was_stored_without_its_notice_runs_at_the_next_resume() {
     let id = bank.park(bank.builder()).await;
     let (harness, agent) = bank.reopen(bank.builder()).await;
     let approvals = harness.context().require::<tools::Approvals>().unwrap();
-    approvals.decide(agent.session(), &id, Approval::AllowedOnce, "finance").await.unwrap();
+    approvals
+        .decide(agent.context(), agent.session(), &id, Approval::AllowedOnce, "finance")
+        .await
+        .unwrap();
     harness.shutdown().await.unwrap();
 
     bank.model.push(ScriptedReply::text("All paid."));
@@ -199,19 +201,104 @@ async fn a_call_that_another_tool_made_cannot_be_parked() {
     bank.model.push(ScriptedReply::text("I could not."));
     agent.run("Pay.").await.unwrap();
     assert_eq!(decision(&agent).await["outcome"], "unavailable");
-    assert!(agent.parked().await.unwrap().is_empty() && bank.paid.lock().is_empty());
+    assert!(agent.approvals().await.unwrap().is_empty() && bank.paid.lock().is_empty());
 }
 
 #[tokio::test]
-async fn an_answer_that_is_sent_names_the_message_whose_turn_acts_on_it() {
+async fn the_turn_of_an_answer_can_be_streamed_and_goes_on_if_the_stream_is_dropped() {
     let bank = Bank::new();
     let id = bank.park(bank.builder()).await;
     let (_harness, agent) = bank.reopen(bank.builder()).await;
-    bank.model.push(ScriptedReply::text("Paid."));
-    let notice = agent.send_answer(&id, true, "reviewer").await.unwrap().unwrap();
+    bank.model.push(ScriptedReply::call("pay", json!({ "euros": 600 })));
+    drop(agent.stream_answer(&id, true, "reviewer").await.unwrap().unwrap());
     agent.idle().await;
     assert_eq!(*bank.paid.lock(), [1, 500]);
-    assert!(agent.session().history().iter().any(|message| message.id() == notice));
-    let again = agent.send_answer(&id, true, "reviewer").await.unwrap_err();
-    assert_eq!(again.code(), code::APPROVAL_NOT_FOUND);
+
+    bank.model.push(ScriptedReply::text("All paid."));
+    let id = agent.approvals().await.unwrap().remove(0).id;
+    let turn = agent.stream_answer(&id, true, "reviewer").await.unwrap().unwrap();
+    let notice = turn.message().clone();
+    assert_eq!(turn.updates().try_collect::<String>().await.unwrap(), "All paid.");
+    assert!(agent.session().history().iter().any(|message| message.id() == notice.id()));
+}
+
+/// An agent whose approver never answers, in a turn that has just asked about a payment of 500.
+async fn asking(bank: &Bank) -> (Harness, Agent, TurnStream, String) {
+    bank.model.push(ScriptedReply::call("pay", json!({ "euros": 500 })));
+    bank.model.push(ScriptedReply::text("Done."));
+    let harness = bank.builder().build().await.unwrap();
+    let agent = harness.agent().approver(|_| std::future::pending::<bool>()).await.unwrap();
+    let turn = agent.stream("Pay.");
+    let mut updates = Update::of(agent.session().subscribe(Cursor::START));
+    loop {
+        if let Update::ApprovalAsked { id, .. } = updates.try_next().await.unwrap().unwrap() {
+            return (harness, agent, turn, id);
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_turn_that_still_waits_takes_one_answer_by_id_even_after_a_reload() {
+    for (allowed, outcome, paid) in [(true, "allowed-once", &[500][..]), (false, "rejected", &[])] {
+        let bank = Bank::new();
+        let (harness, agent, turn, id) = asking(&bank).await;
+        let restart = Patch::new("test").configure("approval", json!({ "parkedTtlMs": 9 }));
+        harness.apply(restart).await.unwrap();
+        let [pending] = <[_; 1]>::try_from(agent.approvals().await.unwrap()).unwrap();
+        assert_eq!(
+            (&pending.id, &*pending.arguments, pending.parked_at),
+            (&id, r#"{"euros":500}"#, None)
+        );
+
+        assert_eq!(agent.answer(&id, allowed, "finance").await.unwrap(), None);
+        let again = agent.answer(&id, !allowed, "other").await.unwrap_err();
+        assert_eq!(again.code(), code::APPROVAL_NOT_FOUND);
+        let updates: Vec<_> = turn.updates().try_collect().await.unwrap();
+        let call = json!(updates[0])["callId"].clone();
+        assert_eq!(
+            json!(updates),
+            json!([
+                { "type": "tool-called", "callId": call, "toolName": "pay" },
+                { "type": "approval-asked", "id": id, "callId": call, "toolName": "pay" },
+                { "type": "approval-decided", "id": id, "outcome": outcome },
+                { "type": "tool-ended", "callId": call, "isError": !allowed },
+                { "type": "text", "text": "Done." },
+            ])
+        );
+        assert_eq!(decision(&agent).await["by"], "finance");
+        assert_eq!((agent.approvals().await.unwrap().len(), &bank.paid.lock()[..]), (0, paid));
+    }
+}
+
+#[tokio::test]
+async fn a_waiting_call_can_be_parked_by_id_and_granted_later() {
+    let bank = Bank::new();
+    let (_harness, agent, turn, id) = asking(&bank).await;
+    agent.answer(&id, Approval::Parked, "shutdown").await.unwrap();
+    assert_eq!(turn.reply().await.unwrap_err().code(), "SUSPENDED");
+    let [pending] = <[_; 1]>::try_from(agent.approvals().await.unwrap()).unwrap();
+    assert!(pending.parked_at.is_some());
+    assert_eq!(agent.answer(&id, true, "finance").await.unwrap().unwrap().text, "Done.");
+    assert_eq!(*bank.paid.lock(), [500]);
+}
+
+#[tokio::test]
+async fn a_waiting_call_is_no_other_agents_to_answer_and_goes_with_a_cancel() {
+    let bank = Bank::new();
+    let (harness, agent, turn, id) = asking(&bank).await;
+    let child = Agent::builder(agent.context()).await.unwrap();
+    let stranger = harness.agent().await.unwrap();
+    let cannot_answer = async |agent: &Agent| {
+        assert_eq!(agent.approvals().await.unwrap(), []);
+        let refusal = agent.answer(&id, true, "finance").await.unwrap_err();
+        assert_eq!(refusal.code(), code::APPROVAL_NOT_FOUND);
+    };
+    cannot_answer(&child).await;
+    cannot_answer(&stranger).await;
+
+    agent.cancel();
+    assert_eq!(turn.reply().await.unwrap_err().code(), code::ABORTED);
+    cannot_answer(&agent).await;
+    assert_eq!(decision(&agent).await["outcome"], "cancelled");
+    assert!(bank.paid.lock().is_empty());
 }

@@ -153,11 +153,12 @@ async fn replies_text_and_failures_can_be_passed_on() {
     let model =
         ScriptedModel::new([say("Hello"), ScriptedReply::failure(Failure::new("AUTH", "no"))]);
     let (_harness, agent) = start(&model).await;
-    let updates: Vec<_> = agent.stream("hi").text().try_collect().await.unwrap();
-    assert_eq!(json!(updates), json!([{ "type": "append", "text": "Hello" }]));
+    let updates: Vec<_> = agent.stream("hi").updates().try_collect().await.unwrap();
+    assert_eq!(json!(updates), json!([{ "type": "text", "text": "Hello" }]));
 
     let error = agent.run("again").await.unwrap_err();
     assert_eq!(error.failure(), Some(&Failure::new("AUTH", "no")));
+    assert_eq!(json!(error), json!({ "code": "AUTH", "message": "no" }));
     let sent = json!(error.partial());
     assert_eq!((&sent["turn"], &sent["reason"]["error"]["code"]), (&json!(2), &json!("AUTH")));
     assert_eq!(&serde_json::from_value::<Reply>(sent).unwrap(), error.partial().unwrap());

@@ -41,7 +41,7 @@ impl<A: LlmAdapter> LlmAdapter for Faulty<A> {
 #[tokio::test]
 async fn every_shipped_protocol_conforms() {
     for protocol in PROTOCOLS {
-        let checked = conformance::check(&Vendor(protocol, |item| item)).await;
+        let checked = conformance::check_adapter(&Vendor(protocol, |item| item)).await;
         checked.unwrap_or_else(|error| panic!("{protocol:?}: {error}"));
     }
 }
@@ -71,8 +71,8 @@ async fn the_suite_names_what_an_adapter_gets_wrong() {
         ),
     ];
     for (fault, check) in faults {
-        let error = conformance::check(&Vendor(Protocol::Gemini, fault)).await.unwrap_err();
-        assert_eq!(error.code(), conformance::ADAPTER_NONCONFORMING);
+        let error = conformance::check_adapter(&Vendor(Protocol::Gemini, fault)).await.unwrap_err();
+        assert_eq!(error.code(), code::NOT_CONFORMANT);
         assert!(error.message().contains(check), "{error}");
         assert!(!error.message().contains("the key is sent"), "{error}");
     }
@@ -97,6 +97,6 @@ async fn it_notices_a_history_that_is_out_of_order() {
         }
     }
     let reversed = Reversed(Vendor(Protocol::Gemini, |item| item));
-    let error = conformance::check(&reversed).await.unwrap_err();
+    let error = conformance::check_adapter(&reversed).await.unwrap_err();
     assert!(error.message().ends_with("the history is out of order"), "{error}");
 }

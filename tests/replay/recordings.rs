@@ -134,7 +134,7 @@ async fn steering_and_a_cancel_come_where_they_did() {
     ]);
     let harness = app(&model, "").build().await.unwrap();
     let agent = harness.agent().await.unwrap();
-    let mut text = agent.stream("first").text();
+    let mut text = agent.stream("first").updates();
     text.next().await.unwrap().unwrap();
     agent.cancel();
     agent.idle().await;
@@ -180,7 +180,7 @@ async fn a_parked_call_is_answered_again() {
     let harness = builder.build().await.unwrap();
     let agent = harness.agent().await.unwrap();
     agent.run("pay").await.unwrap_err();
-    agent.answer(&agent.parked().await.unwrap()[0].id, true, "host").await.unwrap();
+    agent.answer(&agent.approvals().await.unwrap()[0].id, true, "host").await.unwrap();
     agent.idle().await;
 
     let replay = || Replay::session(agent.session());

@@ -109,7 +109,7 @@ async fn a_parked_escalation_runs_in_a_later_process() {
     site.agent.run("Go on.").await.unwrap_err();
     let id = site.agent.id().to_owned();
     let site = site.restart(&id).await;
-    let parked = site.agent.parked().await.unwrap().remove(0);
+    let parked = site.agent.approvals().await.unwrap().remove(0);
     contains(&parked.preview.unwrap(), "+new\n");
     site.model.push(ScriptedReply::text("Done."));
     site.agent.answer(&parked.id, true, "host").await.unwrap();

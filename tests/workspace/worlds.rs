@@ -26,11 +26,11 @@ async fn the_providers_conform(world: World) {
     let (folder, mut limits) = (site.path(""), Confinement::default());
     limits.writable.push(folder.clone());
     let limits = matches!(world, World::Landlock | World::Bubblewrap).then(|| Arc::new(limits));
-    conformance::fs(&*site.service::<dyn Fs>(), &folder, limits.clone()).await.unwrap();
-    conformance::subprocess(&*site.service::<dyn Subprocess>(), &folder, limits.clone())
+    conformance::check_fs(&*site.service::<dyn Fs>(), &folder, limits.clone()).await.unwrap();
+    conformance::check_subprocess(&*site.service::<dyn Subprocess>(), &folder, limits.clone())
         .await
         .unwrap();
-    conformance::shell(&*site.service::<dyn Shell>(), &folder, limits).await.unwrap();
+    conformance::check_shell(&*site.service::<dyn Shell>(), &folder, limits).await.unwrap();
     site.harness.shutdown().await.unwrap();
 }
 

@@ -134,6 +134,7 @@ async fn log_price(
     next.run(event).await
 }
 
+/// The price of the model in use from here on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Priced {
     pub(crate) model: String,

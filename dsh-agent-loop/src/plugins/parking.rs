@@ -1,11 +1,10 @@
-//! Answers to parked calls, and running the call that was granted.
+//! Answers by id, and running a parked call that was granted.
 
 use dsh_core::{Context, Error, Next, Plugin, Service};
-use dsh_llm::{Block, Message};
-use dsh_tools::{AnsweredCall, Approval, Approvals, ParkedCall, ParkedCalls};
+use dsh_llm::Block;
+use dsh_tools::{AnsweredCall, Approval, Approvals, ParkedCalls, PendingApproval};
 
-use crate::follow::{end_of, send_and_watch};
-use crate::{Agent, PreStep, Reply, RunError, SessionStarted, StepDecision};
+use crate::{Agent, PreStep, Reply, RunError, SessionStarted, StepDecision, TurnStream};
 
 /// The plugin `approval-parking`: when the notice of a late grant enters a step, that step makes
 /// the granted call in place of asking the model. The call passes every policy again.
@@ -78,18 +77,23 @@ fn starts_a_turn(answered: &AnsweredCall) -> bool {
 }
 
 impl Agent {
-    /// Its calls that were [parked](Approval::Parked) and have no answer yet, oldest first.
-    pub async fn parked(&self) -> Result<Vec<ParkedCall>, Error> {
-        let calls = self.session().project::<ParkedCalls>().await?;
-        Ok(calls.waiting(self.session().header()).cloned().collect())
+    /// Its calls that wait for approval: those that were [parked](Approval::Parked), oldest first,
+    /// and then any for which its running turn waits.
+    pub async fn approvals(&self) -> Result<Vec<PendingApproval>, Error> {
+        let cx = self.context();
+        let approvals = cx.settled(|| cx.require::<Approvals>()).await??;
+        approvals.pending(cx, self.session()).await
     }
 
-    /// Answers a parked call with an [`Approval`] or a `bool`, and logs that `by` did.
+    /// Answers one of its [`approvals`](Self::approvals) with an [`Approval`] or a `bool`, and logs
+    /// that `by` did.
     ///
-    /// A grant or a rejection starts a turn, in which a granted call runs, once, and the model
-    /// hears the outcome. This waits for that turn and gives its reply, whose `reason` says how it
-    /// ended. [`Approval::Cancelled`] expires the call and gives `None`; the model is told at its
-    /// next step. Like [`run`](Self::run), it must not be awaited inside the agent's own turn.
+    /// If a turn still waits for it, that turn goes on, the approver's future is dropped, and this
+    /// gives `None` at once.
+    ///
+    /// If it was parked, a grant or a rejection starts a turn, in which a granted call runs, once,
+    /// and the model hears the outcome. This waits for that turn as [`run`](Self::run) does.
+    /// [`Approval::Cancelled`] expires the call and gives `None`; the model is told at its next step.
     ///
     /// Fails with `APPROVAL_NOT_FOUND` unless the call is waiting. A grant that comes after the
     /// call's time has run out expires it, and fails with `INVALID_APPROVAL`.
@@ -101,55 +105,40 @@ impl Agent {
         id: &str,
         approval: impl Into<Approval>,
         by: &str,
-    ) -> Result<Option<Reply>, Error> {
-        let Some(notice) = self.decide(id, approval.into(), by).await? else { return Ok(None) };
-        let turn = send_and_watch(self, notice)?;
-        self.session().flush().await?;
-        let Some(turn) = turn else {
-            // A resume that was still catching up has sent the notice.
-            self.idle().await;
-            return Ok(None);
-        };
-        match end_of(turn).await {
-            Ok(reply) => Ok(Some(reply)),
-            Err(RunError::Incomplete(reply)) => Ok(Some(*reply)),
-            Err(RunError::Failed(error)) => Err(error),
+    ) -> Result<Option<Reply>, RunError> {
+        match self.stream_answer(id, approval, by).await? {
+            Some(turn) => turn.reply().await.map(Some),
+            None => Ok(None),
         }
     }
 
-    /// [`answer`](Self::answer) without the wait. It gives the id of the message whose turn acts on
-    /// the answer, if there is to be one.
-    pub async fn send_answer(
+    /// [`answer`](Self::answer), with the events of the turn that it starts. That turn goes on even
+    /// if the stream is dropped.
+    pub async fn stream_answer(
         &self,
         id: &str,
         approval: impl Into<Approval>,
         by: &str,
-    ) -> Result<Option<String>, Error> {
-        let Some(notice) = self.decide(id, approval.into(), by).await? else { return Ok(None) };
-        let id = notice.id().to_owned();
-        self.send(notice).map(|()| Some(id))
-    }
-
-    /// Logs an answer, and gives its notice if that needs a turn.
-    async fn decide(
-        &self,
-        id: &str,
-        approval: Approval,
-        by: &str,
-    ) -> Result<Option<Message>, Error> {
-        let cx = self.context();
+    ) -> Result<Option<TurnStream>, Error> {
+        let (cx, session, approval) = (self.context(), self.session(), approval.into());
         let approvals =
             cx.settled(|| cx.require::<Parking>().and(cx.require::<Approvals>())).await??;
-        let answered = approvals.decide(self.session(), id, approval, by).await?;
-        if starts_a_turn(&answered) {
-            return Ok(Some(answered.notice()));
-        }
-        self.inject(answered.notice())?;
-        self.session().flush().await?;
-        if answered.approval == approval {
+        let Some(answered) = approvals.decide(cx, session, id, approval, by).await? else {
             return Ok(None);
+        };
+        let turn = match starts_a_turn(&answered) {
+            true => TurnStream::detached(self.clone(), answered.notice())?,
+            false => self.inject(answered.notice()).map(|()| None)?,
+        };
+        session.flush().await?;
+        if answered.approval != approval {
+            let message = format!("the approval `{id}` has expired, so the call does not run");
+            return Err(Error::new(dsh_tools::code::INVALID_APPROVAL, message));
         }
-        let message = format!("the approval `{id}` has expired, so the call does not run");
-        Err(Error::new(dsh_tools::code::INVALID_APPROVAL, message))
+        if turn.is_none() && starts_a_turn(&answered) {
+            // A resume that was still catching up has sent the notice.
+            self.idle().await;
+        }
+        Ok(turn)
     }
 }

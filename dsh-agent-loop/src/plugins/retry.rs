@@ -107,6 +107,7 @@ impl LogEvent for RetryScheduled {
     const TYPE: &'static str = "llm/retry";
 }
 
+/// The wait before a retry is over.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RetryStarted {

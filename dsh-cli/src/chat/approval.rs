@@ -1,6 +1,6 @@
 //! Showing a call that needs approval, and reading the verdict.
 
-use dsh_prelude::workspace::{ApprovalRules, Rule, RuleDecision};
+use dsh_prelude::workspace::{ApprovalRules, Rule};
 use dsh_prelude::{Approval, ApprovalRequest, Error};
 
 use super::calls;
@@ -62,13 +62,10 @@ pub(super) fn choices(request: &ApprovalRequest) -> String {
     format!("y allows it once{} · n refuses\n{others}", always.unwrap_or_default())
 }
 
-/// The rule that "always" adds, and what it covers. An MCP tool is one action whatever it is given.
+/// The rule that "always" adds, and what it covers.
 fn standing(request: &ApprovalRequest) -> Option<(Rule, &'static str)> {
     request.context().get::<ApprovalRules>().and(request.session())?;
-    Some(match request.name() {
-        tool if tool.starts_with("mcp__") => (Rule::new(RuleDecision::Allow, tool), "this tool"),
-        tool => (Rule::same_call(tool, request.arguments()), "this very call"),
-    })
+    Some(Rule::always(request))
 }
 
 /// The verdict and the words for it, or `None` for a command or words for the model.

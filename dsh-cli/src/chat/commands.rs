@@ -9,31 +9,15 @@ use dsh_prelude::{AgentBuilder, Error, WithPreset};
 use super::conversation::Conversation;
 use super::editor::Editor;
 use super::mentions::Images;
-use super::talk::Chat;
+use super::talk::{Chat, Submitted};
 use super::text::{DIM, PLAIN, YELLOW};
 use super::transcript::echo;
 use super::{completion, models};
 use crate::{headless, task};
 
-pub(super) const OWN: [(&str, &str); 5] = [
-    ("/exit", "Leave the chat"),
-    ("/help", "List the commands and keys"),
-    ("/key", "Store the key of this model's provider, typed unseen"),
-    ("/model", "List the models, or choose one: [provider/model [effort]]"),
-    ("/new", "Begin a new session"),
-];
-
 const KEYS: &str = "Enter sends, and steers while it works. Alt-Enter or Ctrl-J begins a line.\n\
     Tab completes /commands and @paths. Up recalls, and Ctrl-R searches.\n\
     Ctrl-C stops the work or clears the line. Ctrl-D leaves.";
-
-#[derive(PartialEq)]
-pub(super) enum Submitted {
-    Message,
-    Command,
-    /// Nothing has happened but a caution, and the line is the caller's to keep.
-    Held,
-}
 
 impl Chat<'_> {
     /// After an error nothing has happened, and the line is the caller's to keep.

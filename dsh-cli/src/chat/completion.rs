@@ -4,10 +4,17 @@ use dsh_prelude::guidance::Skills;
 use dsh_prelude::interaction::Commands;
 use dsh_prelude::{Agent, Context, Error};
 
-use super::commands::OWN;
 use super::editor::Editor;
 use super::text::{CYAN, DIM, Line, head};
 use super::{mentions, models};
+
+pub(super) const OWN: [(&str, &str); 5] = [
+    ("/exit", "Leave the chat"),
+    ("/help", "List the commands and keys"),
+    ("/key", "Store the key of this model's provider, typed unseen"),
+    ("/model", "List the models, or choose one: [provider/model [effort]]"),
+    ("/new", "Begin a new session"),
+];
 
 const MAX_ROWS: usize = 8;
 /// How far a folder is read.

@@ -3,11 +3,11 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use dsh_prelude::Error;
 
-use super::commands::Submitted;
 use super::completion;
 use super::editor::Editor;
 use super::search::Search;
 use super::talk::Chat;
+use super::talk::Submitted;
 
 const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
 

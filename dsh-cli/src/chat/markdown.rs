@@ -1,9 +1,10 @@
 //! Markdown as it streams. A line is settled when it ends, so no text is parsed without bound.
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Tag};
 
+use super::inline::{Inline, parse};
 use super::table;
-use super::text::{BOLD, CYAN, DIM, ITALIC, Line, PLAIN, STRUCK, Style, hang};
+use super::text::{CYAN, DIM, Line, PLAIN, Style, hang};
 
 /// A longer line is settled in pieces.
 const MAX_LINE_BYTES: usize = 4096;
@@ -106,11 +107,6 @@ fn fence(content: &str) -> Option<String> {
     (marks.len() >= 3 && !language.contains('`')).then(|| marks.into())
 }
 
-pub(super) fn parse(source: &str) -> Parser<'_> {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    Parser::new_ext(source, options | Options::ENABLE_TASKLISTS)
-}
-
 /// A line outside code and tables, with the marks of its lists and quotes in the margin.
 fn prose(line: &str, style: Style, width: usize) -> Vec<Line> {
     let content = line.trim_start();
@@ -137,51 +133,4 @@ fn prose(line: &str, style: Style, width: usize) -> Vec<Line> {
         return Line::new(style, content).wrap(width);
     }
     hang(&first, &rest, inline.line.wrap(width - first.width()))
-}
-
-/// Gathers the text of a line or a cell.
-pub(super) struct Inline {
-    pub(super) line: Line,
-    style: Style,
-    outer: Vec<Style>,
-    /// The address of the open link, unless its text has shown that.
-    address: Option<String>,
-}
-
-impl Inline {
-    pub(super) fn new(style: Style) -> Self {
-        Self { line: Line::default(), style, outer: Vec::new(), address: None }
-    }
-
-    pub(super) fn add(&mut self, event: Event<'_>) {
-        match event {
-            Event::Start(tag) => {
-                self.outer.push(self.style);
-                let added = match tag {
-                    Tag::Heading { .. } | Tag::Strong => BOLD,
-                    Tag::Emphasis => ITALIC,
-                    Tag::Strikethrough => STRUCK,
-                    Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                        self.address = Some(dest_url.into_string());
-                        PLAIN
-                    }
-                    _ => PLAIN,
-                };
-                self.style = self.style | added;
-            }
-            Event::End(tag) => {
-                self.style = self.outer.pop().unwrap_or(self.style);
-                let ends_link = matches!(tag, TagEnd::Link | TagEnd::Image);
-                if let Some(address) = self.address.take_if(|_| ends_link) {
-                    self.line.push(self.style | DIM, &format!(" ({address})"));
-                }
-            }
-            Event::Code(code) => self.line.push(self.style | CYAN, &code),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                self.address.take_if(|address| **address == *text);
-                self.line.push(self.style, &text);
-            }
-            _ => self.line.push(self.style, " "),
-        }
-    }
 }

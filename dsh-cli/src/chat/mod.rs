@@ -10,6 +10,7 @@ mod dialog;
 mod editor;
 mod frame;
 mod history;
+mod inline;
 mod jobs;
 mod keys;
 mod markdown;

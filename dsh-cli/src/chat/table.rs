@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Alignment, Event, Tag, TagEnd};
 
-use super::markdown::{Inline, parse};
+use super::inline::{Inline, parse};
 use super::text::{BOLD, DIM, Line, Style};
 
 const GUTTER: usize = 2;

@@ -8,7 +8,6 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::calls;
 use super::caution::Caution;
-use super::commands::Submitted;
 use super::completion::Candidate;
 use super::conversation::Conversation;
 use super::dialog::Dialogs;
@@ -145,4 +144,12 @@ impl Chat<'_> {
         }
         Ok(())
     }
+}
+
+#[derive(PartialEq)]
+pub(super) enum Submitted {
+    Message,
+    Command,
+    /// Nothing has happened but a caution, and the line is the caller's to keep.
+    Held,
 }

@@ -5,15 +5,13 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::entry::short_name;
 use super::patch::{Contents, Form};
 use super::plan::Plan;
 use super::tree::Tree;
 use super::{Bundle, Dump, Patch, dump, schema};
 use crate::plugin::AnyPlugin;
 use crate::{Environment, Error, code};
-
-/// Patches written for the original name its npm packages.
-const ORIGINAL_PREFIX: &str = "@deepseek-ai/dsh-";
 
 /// Layers that, applied in order to an empty list, give the entries to mount.
 #[derive(Clone, Default)]
@@ -47,7 +45,7 @@ impl Composition {
     /// Fails as [`Loader::start`](super::Loader::start) would for a wrong patch, an unknown plugin
     /// or invalid config. It starts nothing.
     pub async fn check(&self, environment: &Environment) -> Result<(), Error> {
-        Plan::new(self, &self.read(environment).await?, environment).verdict()
+        self.plan(&self.read(environment).await?, environment).verdict()
     }
 
     /// The topmost [settings file](Patch::settings_file), as it was named.
@@ -91,6 +89,11 @@ impl Composition {
         }
     }
 
+    pub(super) fn plan(&self, contents: &[Contents], environment: &Environment) -> Plan {
+        let (tree, problems) = self.compose(contents);
+        Plan::new(&self.catalogue, tree, problems, environment)
+    }
+
     /// Applies every layer. What is wrong is left out and listed.
     pub(super) fn compose(&self, contents: &[Contents]) -> (Tree, Vec<String>) {
         let (mut tree, mut all) = (Tree::default(), Vec::new());
@@ -116,8 +119,4 @@ impl fmt::Debug for Composition {
             .field("catalogue", &self.catalogue.keys())
             .finish_non_exhaustive()
     }
-}
-
-pub(super) fn short_name(name: &str) -> &str {
-    name.strip_prefix(ORIGINAL_PREFIX).unwrap_or(name)
 }

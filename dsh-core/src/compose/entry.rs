@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 use super::expression;
 use super::yaml::{Body, Node};
 
+/// Patches written for the original name its npm packages.
+const ORIGINAL_PREFIX: &str = "@deepseek-ai/dsh-";
+
 pub(super) const GROUP: &str = "cordis:group";
 const KEYS: [&str; 9] =
     ["id", "name", "config", "disabled", "inject", "group", "intercept", "isolate", "insert"];
@@ -168,4 +171,8 @@ pub(super) fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>)
     let (_, nearest) =
         scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0))?;
     Some(format!("; did you mean `{nearest}`?"))
+}
+
+pub(super) fn short_name(name: &str) -> &str {
+    name.strip_prefix(ORIGINAL_PREFIX).unwrap_or(name)
 }

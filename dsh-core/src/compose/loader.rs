@@ -60,7 +60,7 @@ impl Loader {
     /// Dropping the future disposes whatever had started.
     pub async fn start(cx: &Context, composition: Composition) -> Result<Arc<Self>, Error> {
         let contents = composition.read(cx.environment()).await?;
-        let mut plan = Plan::new(&composition, &contents, cx.environment());
+        let mut plan = composition.plan(&contents, cx.environment());
         if !plan.may_start() {
             plan.verdict()?;
         }
@@ -183,7 +183,7 @@ impl Loader {
             Some(contents) => contents,
             None => next.read(self.cx.environment()).await?,
         };
-        let mut plan = Plan::new(&next, &contents, self.cx.environment());
+        let mut plan = next.plan(&contents, self.cx.environment());
         let added = next.files().skip(current.files().count());
         let guards = added.map(|file| self.cx.guard_path(file)).collect::<Result<Vec<_>, _>>()?;
         let outcome = self.switch_to(&mut plan).await;

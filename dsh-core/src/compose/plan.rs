@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::Composition;
-use super::composition::short_name;
+use super::entry::short_name;
 use super::entry::suggest;
 use super::expression::Evaluator;
-use super::patch::Contents;
 use super::tree::{Entry, Tree};
 use super::yaml::Node;
 use crate::plugin::AnyPlugin;
@@ -68,15 +66,19 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(layers: &Composition, contents: &[Contents], env: &Environment) -> Self {
-        let (mut tree, problems) = layers.compose(contents);
+    pub(super) fn new(
+        catalogue: &BTreeMap<String, AnyPlugin>,
+        mut tree: Tree,
+        problems: Vec<String>,
+        env: &Environment,
+    ) -> Self {
         let mut plan = Self {
             warnings: std::mem::take(&mut tree.warnings),
             patches_are_broken: !problems.is_empty(),
             problems,
             specs: Vec::new(),
         };
-        let planner = Planner { composition: layers, tree: &tree, environment: env };
+        let planner = Planner { catalogue, tree: &tree, environment: env };
         for entry in tree.children(None) {
             planner.add(&mut plan, entry, &Wiring::default());
         }
@@ -98,7 +100,7 @@ impl Plan {
 }
 
 struct Planner<'a> {
-    composition: &'a Composition,
+    catalogue: &'a BTreeMap<String, AnyPlugin>,
     tree: &'a Tree,
     environment: &'a Environment,
 }
@@ -129,7 +131,7 @@ impl Planner<'_> {
             children.for_each(|child| self.add(plan, child, &wiring));
             return Ok(());
         }
-        let (catalogue, name) = (&self.composition.catalogue, short_name(&entry.name));
+        let (catalogue, name) = (self.catalogue, short_name(&entry.name));
         let named = catalogue.get(name);
         let plugin = named.or_else(|| catalogue.values().find(|it| it.runs_file(name)));
         let plugin = plugin.ok_or_else(|| {

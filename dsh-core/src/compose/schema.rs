@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use schemars::SchemaGenerator;
 use serde_json::{Value, json};
 
-use super::composition::short_name;
 use super::entry::GROUP;
+use super::entry::short_name;
 use super::tree::Tree;
 use crate::plugin::AnyPlugin;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Patch;
-use super::composition::short_name;
+use super::entry::short_name;
 use super::entry::{Fields, GROUP, Item, Mistake, read_items, suggest};
 use super::patch::Form;
 

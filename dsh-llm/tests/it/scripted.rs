@@ -24,8 +24,7 @@ async fn a_script_is_followed_in_order_until_it_runs_out() {
 
 #[tokio::test]
 async fn a_function_answers_from_the_request() {
-    let echo =
-        ScriptedModel::from_fn(|it| ScriptedReply::text(&it.messages.last().unwrap().text()));
+    let echo = ScriptedModel::from_fn(|it| ScriptedReply::text(it.messages.last().unwrap().text()));
     assert_eq!(text(&Host::with(echo).await.ask().await), "Hello");
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dsh_llm::Chunk;
 use dsh_session::Payload;
 
-use super::invariants::{Checked, require};
+use super::rule::{Checked, require};
 
 /// One attempt so far.
 #[derive(Default)]

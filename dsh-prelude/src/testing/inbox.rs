@@ -6,7 +6,7 @@ use dsh_llm::Message;
 use dsh_session::{Payload, SessionEvent};
 use serde::Deserialize;
 
-use super::invariants::{Checked, require};
+use super::rule::{Checked, require};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::INVARIANT;
 use super::grammar::Grammar;
 use super::inbox::{Inbox, Splice};
+use super::rule::{Checked, require};
 
 /// Checks the log of an idle agent, and names the first event that breaks a rule.
 ///
@@ -21,12 +22,6 @@ pub async fn check_log(session: &Session) -> Result<(), Error> {
     session.events().await?.iter().try_for_each(|event| rules.check(event))?;
     require(!rules.nesting.in_turn, "nesting: the last turn is still open")
         .map_err(|rule| Error::new(INVARIANT, rule))
-}
-
-pub(super) type Checked = Result<(), &'static str>;
-
-pub(super) fn require(holds: bool, problem: &'static str) -> Checked {
-    if holds { Ok(()) } else { Err(problem) }
 }
 
 /// Every rule, one event at a time. An event that breaks one is still taken in, so that a breach

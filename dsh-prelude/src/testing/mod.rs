@@ -27,6 +27,7 @@ mod invariants;
 mod plugin;
 mod replay;
 mod requests;
+mod rule;
 
 use std::collections::HashMap;
 

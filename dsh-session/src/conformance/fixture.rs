@@ -6,7 +6,6 @@ use std::ops::Range;
 use dsh_core::Error;
 use serde_json::{Value, json};
 
-use super::STORE_NONCONFORMING;
 use crate::{Header, Record, SessionStore, StoredLog};
 
 pub(super) const ID: &str = "session";
@@ -121,7 +120,11 @@ pub(super) async fn stored(
 }
 
 pub(super) fn ensure(holds: bool, problem: impl Display) -> Result<(), Error> {
-    if holds { Ok(()) } else { Err(Error::new(STORE_NONCONFORMING, problem.to_string())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::new(dsh_core::code::NOT_CONFORMANT, problem.to_string()))
+    }
 }
 
 pub(super) fn same<T: PartialEq + Debug>(

@@ -14,9 +14,6 @@ use futures_util::future::BoxFuture;
 use self::fixture::ensure;
 use crate::{Listing, SessionStore};
 
-/// The code of every error that [`check_store`] gives.
-pub const STORE_NONCONFORMING: &str = "STORE_NONCONFORMING";
-
 /// Far more than any rule takes. It catches a store that waits for a lock and does not refuse.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -53,7 +50,7 @@ const RULES: &[(&str, Check)] = rules![
 
 /// Runs every rule against a store, which must be empty, and leaves it empty if all hold.
 ///
-/// It stops at the first broken rule with `STORE_NONCONFORMING`, and a message that names the rule
+/// It stops at the first broken rule with `NOT_CONFORMANT`, and a message that names the rule
 /// and what happened. A store that panics, or takes two minutes over a rule, breaks that rule.
 /// What one process cannot see is not checked: durability, locks between processes, and what is
 /// left on disk.
@@ -69,7 +66,9 @@ pub async fn check_store(store: Arc<dyn SessionStore>) -> Result<(), Error> {
         let bounded =
             async { tokio::time::timeout(PATIENCE, checking).await.map_err(Error::other) };
         contain_async(bounded).await.flatten().flatten().map_err(|error| {
-            error.context(format_args!("broken rule \"{rule}\"")).with_code(STORE_NONCONFORMING)
+            error
+                .context(format_args!("broken rule \"{rule}\""))
+                .with_code(dsh_core::code::NOT_CONFORMANT)
         })?;
     }
     Ok(())

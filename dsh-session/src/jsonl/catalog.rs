@@ -93,7 +93,9 @@ fn read_page(
 ) -> (Vec<Summary>, Vec<(Entry, Entry)>) {
     let (mut page, mut outdated) = (Vec::<Summary>::new(), Vec::new());
     for entry in index.candidates(listing) {
-        let is_tie = page.last().is_some_and(|last| last.header.created_at == entry.created_at);
+        let is_tie = page
+            .last()
+            .is_some_and(|last| last.header.created_at.cast_unsigned() == entry.created_at);
         if page.len() >= listing.limit && !is_tie {
             break;
         }
@@ -115,7 +117,7 @@ fn summary(folder: &Path) -> Option<Summary> {
     let updated = facts.modified().ok()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     // The length alone can repeat, when a batch takes the place of a torn tail.
     let revision = (updated.as_nanos() as u64).wrapping_add(facts.len());
-    Some(Summary::new(header, updated.as_millis() as u64, revision))
+    Some(Summary::new(header, updated.as_millis() as i64, revision))
 }
 
 /// Also removes a folder without a log, where a crash may have left the draft of one.

@@ -56,7 +56,7 @@ impl Entry {
             owner.and(cwd).map_or(0, |_| list(owner, cwd, None)),
             parent.map_or(0, |_| list(None, None, parent)),
         ];
-        Self { folder, created_at: *created_at, lists }
+        Self { folder, created_at: created_at.cast_unsigned(), lists }
     }
 
     fn read(root: &Path, folder: String) -> Option<Self> {
@@ -187,7 +187,10 @@ impl<'a> Index<'a> {
     pub(super) fn candidates(&mut self, listing: &Listing) -> impl Iterator<Item = Entry> {
         let Listing { owner, cwd, parent, after, .. } = listing;
         let list = list(owner.as_deref(), cwd.as_deref(), parent.as_deref());
-        self.descend(list, after.as_ref().map_or(u64::MAX, |(created_at, _)| *created_at))
+        self.descend(
+            list,
+            after.as_ref().map_or(u64::MAX, |(at, _)| u64::try_from(*at).unwrap_or(0)),
+        )
     }
 
     /// The entries whose folder had no readable header when it was last looked at.

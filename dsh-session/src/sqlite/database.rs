@@ -1,6 +1,6 @@
 //! The database's file and the few connections that all sessions share.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use dsh_core::Error;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tokio::sync::Mutex;
 
-use super::side::{self, SideFiles};
+use super::fault::{Fault, Outcome};
+use super::side::{self, SideFiles, create_private_folder};
 use super::tables::{SCHEMA, VERSION};
 use crate::code;
 
@@ -30,33 +31,6 @@ const SETTINGS: &str = "
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = 8388608;";
-
-/// An error with one of this crate's codes.
-pub(super) struct Fault(pub(super) Error);
-
-pub(super) type Outcome<T> = Result<T, Fault>;
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        Self(Error::from(error).with_code(code::STORE_FAILED))
-    }
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        let code = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => code::SESSION_CORRUPT,
-            _ => code::STORE_FAILED,
-        };
-        Self(Error::new(code, error.to_string()))
-    }
-}
 
 /// Callers queue for it as tasks, so that those who wait take no thread.
 type Slot = Arc<Mutex<Option<Link>>>;
@@ -213,11 +187,4 @@ fn create_private_file(path: &Path) -> io::Result<()> {
         _ if cfg!(windows) => Ok(()),
         _ => folder.ancestors().take(created + 1).try_for_each(|f| File::open(f)?.sync_all()),
     }
-}
-
-pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use dsh_core::Error;
 use parking_lot::Mutex;
 
-use super::database::{Database, Link, Outcome};
+use super::database::{Database, Link};
+use super::fault::Outcome;
 use super::side::{Lock, SideFiles};
 use super::tables;
 use crate::{Header, Record, StoredLog, code};

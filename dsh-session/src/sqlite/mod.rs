@@ -1,6 +1,7 @@
 //! Sessions in one SQLite database.
 
 mod database;
+mod fault;
 mod log;
 mod side;
 mod tables;
@@ -131,7 +132,7 @@ impl SessionStore for SqliteStore {
     }
 }
 
-fn erase(link: &Link, id: &str) -> database::Outcome<()> {
+fn erase(link: &Link, id: &str) -> fault::Outcome<()> {
     if let Some(Entry { key, name, .. }) = tables::find(&link.sql, id)? {
         let files = link.side_files(name);
         let lock = files.lock(id)?;

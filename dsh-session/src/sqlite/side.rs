@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use dsh_core::Error;
 
-use super::database::{Outcome, create_private_folder};
+use super::fault::Outcome;
 use crate::code;
 
 /// A session's files. Their name is random: it tells nothing about the session and is never used
@@ -82,4 +82,11 @@ fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),
     }
+}
+
+pub(super) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }

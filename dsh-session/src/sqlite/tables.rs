@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use dsh_core::Error;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
-use super::database::Outcome;
+use super::fault::Outcome;
 use crate::{Header, Listing, Record, Summary, code, decode, header};
 
 pub(super) const VERSION: i64 = 1;
@@ -82,7 +82,7 @@ pub(super) fn insert(sql: &Connection, header: &Header, name: i64) -> Outcome<i6
     header.encode(&mut line)?;
     let values = params![
         name,
-        in_order(header.created_at),
+        header.created_at,
         hash(&header.id),
         header.owner.as_ref().map(hash),
         header.cwd.as_deref().map(hash_path),
@@ -177,10 +177,8 @@ pub(super) fn list(sql: &Connection, listing: &Listing) -> Outcome<Vec<Summary>>
             // The query compares only hashes and times.
             Ok(header) if listing.matches(&header) => {
                 let stored = latest.query_row([key], |row| <(i64, i64)>::try_from(row));
-                let (at, end) = stored.map_or((header.created_at, 0), |(at, end)| {
-                    (at.cast_unsigned(), end.cast_unsigned())
-                });
-                page.push(Summary::new(header, at, end));
+                let (at, end) = stored.unwrap_or((header.created_at, 0));
+                page.push(Summary::new(header, at, end.cast_unsigned()));
             }
             Ok(_) => {}
             Err(error) => tracing::warn!(row = key, %error, "a damaged session is not listed"),
@@ -198,9 +196,9 @@ fn listing_query(listing: &Listing) -> (String, Vec<i64>) {
         (None, None, Some(_)) => "by_cwd",
         (None, None, None) => "by_age",
     };
-    let newest = listing.after.as_ref().map_or(u64::MAX, |(created_at, _)| *created_at);
+    let newest = listing.after.as_ref().map_or(i64::MAX, |(created_at, _)| *created_at);
     let filters = [
-        ("created <= ?", Some(in_order(newest))),
+        ("created <= ?", Some(newest)),
         ("owner_hash = ?", listing.owner.as_ref().map(hash)),
         ("cwd_hash = ?", listing.cwd.as_deref().map(hash_path)),
         ("parent_hash = ?", listing.parent.as_ref().map(hash)),
@@ -251,11 +249,6 @@ fn verified<'a>(row: &'a Row<'_>) -> Result<&'a [u8], Error> {
 
 fn damage(problem: impl Display) -> Error {
     decode::corrupt(format_args!("the row is damaged: {problem}"))
-}
-
-/// SQLite's integers are signed.
-fn in_order(time: u64) -> i64 {
-    i64::MIN.wrapping_add_unsigned(time)
 }
 
 /// Equal paths may be spelled differently, as with a slash at the end.

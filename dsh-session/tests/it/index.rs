@@ -14,7 +14,7 @@ const MANY: u64 = 260;
 fn numbered(number: u64, projects: u64) -> Header {
     let mut header = header(&format!("id-{number}"));
     // Neighbours tie, so that pages end among equals.
-    header.created_at = 1000 + number / 3;
+    header.created_at = 1000 + number as i64 / 3;
     header.owner = Some(format!("owner-{}", number % 3));
     header.cwd = Some(format!("/project/{}", number % projects).into());
     header.parent_session = (number % 5 == 4).then(|| "id-0".into());
@@ -180,7 +180,7 @@ async fn erasing_an_owner_leaves_nothing_of_its_sessions_in_the_index() {
     let secret = |number: u64| {
         let mut header = numbered(number, 3);
         (header.id, header.owner) = (format!("MARKER-{number}"), Some("MARKER".into()));
-        header.created_at = u64::from_le_bytes(*b"MARKER\0\0");
+        header.created_at = i64::from_le_bytes(*b"MARKER\0\0");
         if number.is_multiple_of(2) {
             header.cwd = Some("/MARKER".into());
         }

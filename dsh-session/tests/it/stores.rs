@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use dsh_core::Error;
-use dsh_session::conformance::{STORE_NONCONFORMING, check_store};
+use dsh_session::conformance::check_store;
 use dsh_session::{Header, JsonlStore, Listing, Record, SessionStore, StoredLog, Summary, code};
 use tempfile::TempDir;
 
@@ -26,7 +26,7 @@ async fn a_store_that_is_in_use_is_refused_and_left_alone() {
     let log = store.create(&header("session")).await.unwrap();
     log.append(vec![note(0, "mine")]).await.unwrap();
     log.close().await.unwrap();
-    let message = fails(check_store(store.clone()).await, STORE_NONCONFORMING);
+    let message = fails(check_store(store.clone()).await, dsh_core::code::NOT_CONFORMANT);
     assert!(message.contains("starts empty"), "{message}");
     assert_eq!(store.list(&Listing::new()).await.unwrap().len(), 1);
 }
@@ -154,7 +154,7 @@ async fn the_suite_names_the_rule_that_a_flawed_store_breaks() {
         let store = Arc::new(Flawed(JsonlStore::new(folder.path()), flaw));
         // Spawned, because callers may need the future to be `Send`.
         let outcome = tokio::spawn(check_store(store)).await.unwrap();
-        let message = fails(outcome, STORE_NONCONFORMING);
+        let message = fails(outcome, dsh_core::code::NOT_CONFORMANT);
         assert!(message.contains(rule), "`{rule}` is not in: {message}");
     });
     futures_util::future::join_all(checks).await;

@@ -33,7 +33,7 @@ pub(crate) async fn list(
     Ok(acp::ListSessionsResponse::new(found).next_cursor(cursor))
 }
 
-fn place(cursor: &str) -> Result<(u64, String), Error> {
+fn place(cursor: &str) -> Result<(i64, String), Error> {
     let place = cursor.split_once(':').and_then(|(time, id)| Some((time.parse().ok()?, id.into())));
     place.ok_or_else(|| invalid("`cursor` is not one that a listing gave"))
 }
@@ -47,7 +47,7 @@ async fn describe(sessions: &Sessions, summary: &Summary) -> Option<acp::Session
     if title.text().is_none() && !sessions.project(&header.id).await.unwrap_or(Begun(true)).0 {
         return None;
     }
-    let updated = Timestamp::from_millisecond(summary.updated_at.cast_signed()).ok();
+    let updated = Timestamp::from_millisecond(summary.updated_at).ok();
     let info = acp::SessionInfo::new(header.id.clone(), cwd).title(title.text().map(str::to_owned));
     Some(info.updated_at(updated.map(|time| time.to_string())))
 }

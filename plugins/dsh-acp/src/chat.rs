@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema as acp;
 use dsh_agent_loop::{Agent, Cancel};
-use dsh_core::Error;
+use dsh_core::{Effect, Error};
 use dsh_llm::code::CONTENT_FILTER;
 use dsh_session::{CancelCause, EndReason};
 use dsh_subagents::{cancel_tree, tree_idle};
@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::link::{Link, Order};
-use crate::opening::Listening;
 use crate::{code, commands, prompt, settings};
 
 /// Dropping it unloads the agent.
@@ -137,4 +136,13 @@ fn stop_reason(ending: EndReason) -> Result<acp::StopReason, Error> {
         ("aborted", _) => acp::StopReason::Cancelled,
         _ => acp::StopReason::EndTurn,
     })
+}
+
+/// A listener that ends when this is dropped.
+pub(crate) struct Listening(pub(crate) Effect);
+
+impl Drop for Listening {
+    fn drop(&mut self) {
+        self.0.dispose();
+    }
 }

@@ -25,8 +25,8 @@ use tokio::time::timeout;
 use crate::chat::Chat;
 use crate::errors::{invalid, numbered};
 use crate::link::Client;
+use crate::opening::Host;
 use crate::opening::{self, Opening};
-use crate::plugin::Host;
 use crate::updates::Feed;
 use crate::{catalog, code, settings};
 

@@ -5,19 +5,26 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema as acp;
 use dsh_agent_loop::{Agent, Agents};
-use dsh_core::{Context, Effect, Error, blocking};
+use dsh_core::{Context, Error, blocking};
 use dsh_guidance::ProblemFound;
 use dsh_hooks::HookNotice;
 use dsh_session::{Header, Sessions};
 use dsh_trust::Untrusted;
 use dsh_workspace::fs::real_folder;
 
-use crate::chat::Chat;
+use crate::chat::{Chat, Listening};
 use crate::errors::invalid;
 use crate::link::{Client, Link, Order};
-use crate::plugin::Host;
 use crate::updates::{self, Feed};
 use crate::{asking, mcp};
+
+/// What all connections share.
+#[derive(Clone)]
+pub(crate) struct Host {
+    pub(crate) cx: Context,
+    /// The model of new sessions, as `provider/model`.
+    pub(crate) model: Option<String>,
+}
 
 pub(crate) struct Opening {
     pub(crate) id: acp::SessionId,
@@ -124,15 +131,6 @@ pub(crate) async fn open(
         feed.replay().await?;
     }
     Ok((chat, feed))
-}
-
-/// A listener that ends when this is dropped.
-pub(crate) struct Listening(Effect);
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        self.0.dispose();
-    }
 }
 
 /// From outside the agent, whose project files are read before any setup of its own runs.

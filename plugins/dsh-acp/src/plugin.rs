@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::connection;
+use crate::opening::Host;
 
 /// The plugin `acp`, which provides a [`Server`] of the Agent Client Protocol. Its clients' agents
 /// end with it, so no reload can stop it.
@@ -61,14 +62,6 @@ impl Plugin for AcpPlugin {
         let host = Host { cx: cx.clone(), model: config.chosen_model()? };
         cx.provide::<dyn Server>(Arc::new(host)).map(drop)
     }
-}
-
-/// What all connections share.
-#[derive(Clone)]
-pub(crate) struct Host {
-    pub(crate) cx: Context,
-    /// The model of new sessions, as `provider/model`.
-    pub(crate) model: Option<String>,
 }
 
 #[async_trait]

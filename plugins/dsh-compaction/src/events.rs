@@ -4,6 +4,7 @@ use dsh_llm::{Block, Usage};
 use dsh_session::LogEvent;
 use serde::{Deserialize, Serialize};
 
+/// A summary of old history is being written.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct CompactionStarted {

@@ -10,14 +10,13 @@ use dsh_session::{Header, OpenSession, Sessions};
 
 use crate::code;
 
-const NOT_CONFORMANT: &str = "NOT_CONFORMANT";
 /// A black pixel and a white one.
 const GIF: &[u8] =
     b"GIF89a\x02\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x02\0\x01\0\0\x02\x02\x44\x0a\0;";
 
 /// Checks the provider of [`Attachments`] that `cx` sees. It creates sessions and, if it passes,
 /// erases them, so [`Sessions`] must have a store.
-pub async fn attachments(cx: &Context) -> Result<(), Error> {
+pub async fn check_attachments(cx: &Context) -> Result<(), Error> {
     let (store, sessions) = (cx.require::<dyn Attachments>()?, cx.require::<Sessions>()?);
     let first = begin(cx, "conformance-a", None).await?;
     let child = begin(cx, "conformance-a", Some(&first)).await?;
@@ -87,5 +86,5 @@ fn holds(promise: &str, kept: bool) -> Result<(), Error> {
 }
 
 fn broken(promise: &str) -> Error {
-    Error::new(NOT_CONFORMANT, format!("the provider broke a promise: {promise}"))
+    Error::new(dsh_core::code::NOT_CONFORMANT, format!("the provider broke a promise: {promise}"))
 }

@@ -15,7 +15,8 @@ use tokio::sync::Mutex;
 
 use crate::config::config;
 use crate::launch::Launch;
-use crate::provider::{Protocol, Services, register};
+use crate::protocol::Protocol;
+use crate::provider::{Services, register};
 use crate::task::{NOBODY_TO_ASK, Task, at, exchange, failed, malformed, text};
 
 /// The plugin `subagent-claude-code`, whose children are `claude --print` with one unsaved query.

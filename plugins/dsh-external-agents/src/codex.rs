@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use crate::config::config;
 use crate::launch::Launch;
-use crate::provider::{Protocol, Services, register};
+use crate::protocol::Protocol;
+use crate::provider::{Services, register};
 use crate::task::{NOBODY_TO_ASK, Task, at, exchange, failed, malformed, text};
 
 const HOME: &str = "CODEX_HOME";

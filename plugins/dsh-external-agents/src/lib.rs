@@ -6,7 +6,7 @@
 //!
 //! | Plugin | Provider | Runs |
 //! |---|---|---|
-//! | `AcpPlugin`, with the feature `acp` | `acp` | any agent of the Agent Client Protocol |
+//! | `AcpAgentPlugin`, with the feature `acp` | `acp` | any agent of the Agent Client Protocol |
 //! | [`DshSdkPlugin`] | `dsh-sdk` | another harness, over the SDK protocol |
 //! | [`CodexPlugin`] | `codex` | `codex app-server` |
 //! | [`ClaudeCodePlugin`] | `claude-code` | `claude --print` |
@@ -20,6 +20,7 @@ mod codex;
 mod config;
 mod launch;
 mod private;
+mod protocol;
 mod provider;
 mod run;
 mod sdk;
@@ -28,7 +29,7 @@ mod task;
 use dsh_core::compose::Bundle;
 
 #[cfg(feature = "acp")]
-pub use acp::{AcpConfig, AcpPermission, AcpPlugin};
+pub use acp::{AcpAgentConfig, AcpAgentPlugin, AcpPermission};
 pub use claude_code::{ClaudeCodeConfig, ClaudeCodePermissionMode, ClaudeCodePlugin};
 pub use codex::{CodexConfig, CodexPermissionMode, CodexPlugin};
 pub use sdk::{DshSdkConfig, DshSdkPlugin};
@@ -37,6 +38,6 @@ pub use sdk::{DshSdkConfig, DshSdkPlugin};
 pub fn bundle() -> Bundle {
     let bundle = Bundle::new("external-agents");
     #[cfg(feature = "acp")]
-    let bundle = bundle.offer(AcpPlugin);
+    let bundle = bundle.offer(AcpAgentPlugin);
     bundle.offer(DshSdkPlugin).offer(CodexPlugin).offer(ClaudeCodePlugin)
 }

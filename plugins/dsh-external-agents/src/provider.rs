@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use dsh_agent_loop::Agent;
 use dsh_core::{Context, Error};
-use dsh_peer::{Peer, Pipes};
+use dsh_peer::Peer;
 use dsh_subagents::{Delegation, StopReason, SubagentProvider, SubagentResult, Subagents};
 use dsh_workspace::Subprocess;
 use futures_util::FutureExt;
@@ -13,21 +13,9 @@ use futures_util::future::BoxFuture;
 
 use crate::config::Program;
 use crate::launch::Launch;
+use crate::protocol::Protocol;
 use crate::run::run;
 use crate::task::Task;
-
-/// How one kind of program is given a task.
-#[async_trait]
-pub(crate) trait Protocol: Send + Sync + 'static {
-    /// Adds to the command. It may block.
-    fn prepare(&self, _launch: &mut Launch) -> Result<(), Error> {
-        Ok(())
-    }
-
-    /// Hands the task over, passes a cancel on, and reads until the program's turn has ended. The
-    /// caller keeps the deadlines and ends the process.
-    async fn converse(&self, pipes: Pipes, task: Arc<Task>) -> Result<StopReason, Error>;
-}
 
 pub(crate) type Services = (Arc<Subagents>, Arc<dyn Subprocess>);
 

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::config::Program;
-use crate::provider::Protocol;
+use crate::protocol::Protocol;
 use crate::task::Task;
 use crate::{code, private};
 

@@ -10,7 +10,8 @@ use dsh_subagents::StopReason;
 use serde_json::{Value, json};
 
 use crate::config::config;
-use crate::provider::{Protocol, Services, register};
+use crate::protocol::Protocol;
+use crate::provider::{Services, register};
 use crate::task::{NOBODY_TO_ASK, Task, at, exchange, failed, text};
 
 /// The plugin `subagent-dsh-sdk`, whose children are harnesses such as `dsh --profile sdk`.

@@ -1,16 +1,17 @@
 //! A check that any provider must pass.
 
 use dsh_core::{Context, Error};
-use dsh_workspace::code::NOT_CONFORMANT;
 
 use crate::{Skill, SkillProvider};
 
 /// Checks the promises of [`SkillProvider`] on one that has at least one skill for `cx`. The error,
 /// `NOT_CONFORMANT`, names the first that is broken.
-pub async fn skill_provider(provider: &dyn SkillProvider, cx: &Context) -> Result<(), Error> {
+pub async fn check_skill_provider(provider: &dyn SkillProvider, cx: &Context) -> Result<(), Error> {
     let keeps = |is_kept: bool, promise: &str| match is_kept {
         true => Ok(()),
-        false => Err(Error::new(NOT_CONFORMANT, format!("a skill provider {promise}"))),
+        false => {
+            Err(Error::new(dsh_core::code::NOT_CONFORMANT, format!("a skill provider {promise}")))
+        }
     };
     let list = provider.list(cx).await?;
     keeps(!list.skills.is_empty(), "needs a skill to be checked on")?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::file::{Condition, Matcher};
+use crate::condition::Condition;
+use crate::dialect::{Dialect, Point};
+use crate::matcher::Matcher;
 
 pub(crate) struct Hook {
     pub(crate) source: Arc<Source>,
@@ -43,52 +43,5 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn new(dialect: Dialect, path: PathBuf) -> Self {
         Self { dialect, path, plugin_root: None, project_dir: None, model: None }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Dialect {
-    ClaudeCode,
-    Codex,
-}
-
-impl Dialect {
-    /// The plugin that its hooks' messages are logged as.
-    pub(crate) const fn plugin(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "hooks-claude-code",
-            Self::Codex => "hooks-codex",
-        }
-    }
-}
-
-impl fmt::Display for Dialect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// When a hook runs, under the name that files give it.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Point {
-    SessionStart,
-    UserPromptSubmit,
-    PreToolUse,
-    PostToolUse,
-    Stop,
-    SubagentStart,
-    SubagentStop,
-}
-
-impl Point {
-    pub(crate) fn is_a_start(self) -> bool {
-        matches!(self, Self::SessionStart | Self::SubagentStart)
-    }
-}
-
-impl fmt::Display for Point {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -2,15 +2,18 @@
 //!
 //! | Plugin | Runs the hooks of | For |
 //! |---|---|---|
-//! | [`ClaudeCodePlugin`] | one file in Claude Code's format | the scope that it is mounted in |
-//! | [`CodexPlugin`] | one file in Codex's format | the same |
-//! | [`ProjectPlugin`] | an agent's working folder, once that is trusted | that agent and its children |
+//! | [`ClaudeCodeHooksPlugin`] | one file in Claude Code's format | the scope that it is mounted in |
+//! | [`CodexHooksPlugin`] | one file in Codex's format | the same |
+//! | [`ProjectHooksPlugin`] | an agent's working folder, once that is trusted | that agent and its children |
 //!
 //! Hooks are the user's own programs, and run outside the sandbox. A host shows [`HookNotice`]s.
 
+mod condition;
+mod dialect;
 mod file;
 mod hook;
 mod likeness;
+mod matcher;
 mod notice;
 mod occasion;
 mod plugins;
@@ -21,14 +24,17 @@ mod run;
 use dsh_core::compose::Bundle;
 
 pub use notice::{HookNotice, NoticeKind};
-pub use plugins::{ClaudeCodeConfig, ClaudeCodePlugin, CodexConfig, CodexPlugin, ProjectConfig};
-pub use project::ProjectPlugin;
+pub use plugins::{
+    ClaudeCodeHooksConfig, ClaudeCodeHooksPlugin, CodexHooksConfig, CodexHooksPlugin,
+    ProjectHooksConfig,
+};
+pub use project::ProjectHooksPlugin;
 
 /// Mounts `hooks-project`, which needs the service `trust`. A patch can insert `hooks-claude-code`
 /// and `hooks-codex`.
 pub fn bundle() -> Bundle {
     Bundle::new("hooks")
-        .offer(ClaudeCodePlugin)
-        .offer(CodexPlugin)
-        .mount(ProjectPlugin, ProjectConfig::default())
+        .offer(ClaudeCodeHooksPlugin)
+        .offer(CodexHooksPlugin)
+        .mount(ProjectHooksPlugin, ProjectHooksConfig::default())
 }

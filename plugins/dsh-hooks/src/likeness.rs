@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use dsh_tools::Call;
 use serde_json::{Map, Value, json};
 
-use crate::hook::Dialect;
+use crate::dialect::Dialect;
 
 /// Pairs of our name for an argument and theirs.
 type Renames = &'static [(&'static str, &'static str)];

@@ -9,7 +9,8 @@ use dsh_tools::{Call, Workdir};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use crate::hook::{Dialect, Hook, Point};
+use crate::dialect::{Dialect, Point};
+use crate::hook::Hook;
 use crate::likeness::{AGENT_TYPE, Likeness};
 
 #[derive(Clone)]

@@ -9,8 +9,9 @@ use dsh_core::{Context, Error, Plugin, blocking, user_file};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::dialect::Dialect;
 use crate::file::HookFile;
-use crate::hook::{Dialect, Source};
+use crate::hook::Source;
 use crate::points;
 use crate::run::Limits;
 
@@ -47,8 +48,8 @@ macro_rules! configs {
 }
 
 configs! {
-    /// The config of [`ClaudeCodePlugin`].
-    ClaudeCodeConfig {
+    /// The config of [`ClaudeCodeHooksPlugin`].
+    ClaudeCodeHooksConfig {
         /// A settings file, or a plugin's `hooks.json`.
         pub config_path: PathBuf,
         /// The value of `CLAUDE_PLUGIN_ROOT`.
@@ -56,15 +57,15 @@ configs! {
         /// The value of `CLAUDE_PROJECT_DIR`. The default is the top-level agent's folder.
         pub project_dir: Option<PathBuf>,
     }
-    /// The config of [`CodexPlugin`].
-    CodexConfig {
+    /// The config of [`CodexHooksPlugin`].
+    CodexHooksConfig {
         /// A `hooks.json`.
         pub config_path: PathBuf,
         /// The `model` that hooks are told. The default is the agent's.
         pub model: Option<String>,
     }
-    /// The config of [`ProjectPlugin`](crate::ProjectPlugin).
-    ProjectConfig {}
+    /// The config of [`ProjectHooksPlugin`](crate::ProjectHooksPlugin).
+    ProjectHooksConfig {}
 }
 
 fn default_timeout_ms() -> NonZeroU64 {
@@ -90,21 +91,21 @@ macro_rules! with_default_limits {
     };
 }
 
-impl ClaudeCodeConfig {
+impl ClaudeCodeHooksConfig {
     /// For this file.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         with_default_limits!(config_path: path.into(), plugin_root: None, project_dir: None)
     }
 }
 
-impl CodexConfig {
+impl CodexHooksConfig {
     /// For this file.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         with_default_limits!(config_path: path.into(), model: None)
     }
 }
 
-impl Default for ProjectConfig {
+impl Default for ProjectHooksConfig {
     fn default() -> Self {
         with_default_limits!()
     }
@@ -112,14 +113,19 @@ impl Default for ProjectConfig {
 
 /// The plugin `hooks-claude-code`. A file that cannot be used is told of, and does not fail it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ClaudeCodePlugin;
+pub struct ClaudeCodeHooksPlugin;
 
-impl Plugin for ClaudeCodePlugin {
+impl Plugin for ClaudeCodeHooksPlugin {
     const NAME: &'static str = Dialect::ClaudeCode.plugin();
-    type Config = ClaudeCodeConfig;
+    type Config = ClaudeCodeHooksConfig;
     type Inject = ();
 
-    async fn apply(&self, cx: &Context, config: ClaudeCodeConfig, (): ()) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: ClaudeCodeHooksConfig,
+        (): (),
+    ) -> Result<(), Error> {
         let folder = |path: &Option<PathBuf>| path.as_ref().map(|it| anchor(cx, it)).transpose();
         let mut source = Source::new(Dialect::ClaudeCode, anchor(cx, &config.config_path)?);
         source.plugin_root = folder(&config.plugin_root)?;
@@ -130,14 +136,14 @@ impl Plugin for ClaudeCodePlugin {
 
 /// The plugin `hooks-codex`. A file that cannot be used is told of, and does not fail it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct CodexPlugin;
+pub struct CodexHooksPlugin;
 
-impl Plugin for CodexPlugin {
+impl Plugin for CodexHooksPlugin {
     const NAME: &'static str = Dialect::Codex.plugin();
-    type Config = CodexConfig;
+    type Config = CodexHooksConfig;
     type Inject = ();
 
-    async fn apply(&self, cx: &Context, config: CodexConfig, (): ()) -> Result<(), Error> {
+    async fn apply(&self, cx: &Context, config: CodexHooksConfig, (): ()) -> Result<(), Error> {
         let mut source = Source::new(Dialect::Codex, anchor(cx, &config.config_path)?);
         source.model.clone_from(&config.model);
         obey(cx, source, config.limits()).await

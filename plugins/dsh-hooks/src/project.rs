@@ -7,10 +7,11 @@ use dsh_agent_loop::AgentOpening;
 use dsh_core::{Context, Error, Plugin, blocking, user_file};
 use dsh_trust::Trust;
 
+use crate::dialect::Dialect;
 use crate::file::HookFile;
-use crate::hook::{Dialect, Source};
+use crate::hook::Source;
 use crate::run::Limits;
-use crate::{NoticeKind, ProjectConfig, points};
+use crate::{NoticeKind, ProjectHooksConfig, points};
 
 const FILES: [(&str, Dialect); 3] = [
     (".claude/settings.json", Dialect::ClaudeCode),
@@ -21,17 +22,17 @@ const FILES: [(&str, Dialect); 3] = [
 /// The plugin `hooks-project`. A top-level agent that opens in a [trusted](Trust) folder keeps that
 /// folder's hooks, for itself and its children, until it unloads.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ProjectPlugin;
+pub struct ProjectHooksPlugin;
 
-impl Plugin for ProjectPlugin {
+impl Plugin for ProjectHooksPlugin {
     const NAME: &'static str = "hooks-project";
-    type Config = ProjectConfig;
+    type Config = ProjectHooksConfig;
     type Inject = Arc<Trust>;
 
     async fn apply(
         &self,
         cx: &Context,
-        config: ProjectConfig,
+        config: ProjectHooksConfig,
         trust: Arc<Trust>,
     ) -> Result<(), Error> {
         FILES.iter().try_for_each(|(name, _)| trust.declare(cx, name).map(drop))?;

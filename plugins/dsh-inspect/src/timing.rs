@@ -51,6 +51,7 @@ impl Drop for Running {
     }
 }
 
+/// A tool's body began or ended.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Body {

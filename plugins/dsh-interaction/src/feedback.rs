@@ -13,6 +13,7 @@ use crate::{Command, CommandOutput, Commands, Invocation, code};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FeedbackPlugin;
 
+/// What the user said with `/feedback`.
 #[derive(Serialize, Deserialize)]
 struct Feedback {
     text: String,

@@ -7,7 +7,7 @@ use rmcp::model::{RequestId, ServerRequest};
 use rmcp::service::PeerRequestOptions;
 use serde_json::json;
 
-use crate::connection::Client;
+pub(crate) type Client = rmcp::Peer<rmcp::RoleServer>;
 
 /// How much of the arguments, and of the preview, a question shows.
 const MAX_SHOWN_BYTES: usize = 64 * 1024;

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::approval;
-use crate::connection::Client;
+use crate::approval::Client;
 use crate::journal::Journal;
 
 pub(crate) struct Caller {

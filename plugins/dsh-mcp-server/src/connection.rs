@@ -4,23 +4,31 @@ use std::borrow::Cow;
 use std::convert::Infallible;
 use std::future::pending;
 
-use dsh_core::Error;
+use dsh_core::{Context, Error};
 use dsh_llm::ToolCall;
 use dsh_tools::{ToolView, Tools};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, ErrorData, Implementation};
 use rmcp::model::{ListToolsResult, PaginatedRequestParams, ProtocolVersion};
 use rmcp::model::{ServerCapabilities, ServerConfig, Tool};
 use rmcp::service::RequestContext;
-use rmcp::{Peer, RoleServer, ServerHandler};
+use rmcp::{RoleServer, ServerHandler};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::McpServerConfig;
+use crate::approval::Client;
 use crate::caller::Caller;
-use crate::plugin::McpServer;
 use crate::{progress, results};
 
-pub(crate) type Client = Peer<RoleServer>;
+#[derive(Clone)]
+pub(crate) struct McpServer {
+    pub(crate) cx: Context,
+    pub(crate) config: McpServerConfig,
+    pub(crate) tools_changed: watch::Sender<()>,
+    pub(crate) stopped: CancellationToken,
+}
 
 /// Later revisions do not let a server ask its client during a call.
 const NEWEST: ProtocolVersion = ProtocolVersion::V_2025_11_25;

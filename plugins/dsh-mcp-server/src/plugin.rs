@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::McpServerConfig;
-use crate::connection::Connection;
+use crate::connection::{Connection, McpServer};
 use crate::wire::Wire;
 
 /// How long calls may go on after the client's last frame, so that piped requests get answers.
@@ -49,14 +49,6 @@ impl Plugin for McpServerPlugin {
         let server = McpServer { cx: cx.clone(), config, tools_changed, stopped };
         cx.provide::<dyn Server>(Arc::new(server)).map(drop)
     }
-}
-
-#[derive(Clone)]
-pub(crate) struct McpServer {
-    pub(crate) cx: Context,
-    pub(crate) config: McpServerConfig,
-    pub(crate) tools_changed: watch::Sender<()>,
-    stopped: CancellationToken,
 }
 
 #[async_trait]

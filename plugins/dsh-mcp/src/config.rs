@@ -23,6 +23,7 @@ const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 pub struct McpConfig {
     /// What its tools' names begin with: 1 to 32 ASCII letters, digits, `_` and `-`.
     pub(crate) server_name: String,
+    /// How it is reached.
     pub(crate) transport: Transport,
     /// For `stdio`: the program, which no shell interprets.
     pub(crate) command: Option<String>,

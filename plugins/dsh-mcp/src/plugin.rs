@@ -1,19 +1,14 @@
 //! The plugin `mcp-client`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use dsh_core::compose::{Bundle, Patch};
 use dsh_core::{Context, Error, Plugin};
-use dsh_tools::Tools;
-use dsh_workspace::Subprocess;
 
 use crate::config::MAX_STARTUP_MS;
 use crate::secrets::Secrets;
-use crate::server::{Origin, Server};
+use crate::server::{Origin, Server, Services};
 use crate::{McpConfig, supervisor};
-
-pub(crate) type Services = (Arc<Tools>, Arc<dyn Subprocess>);
 
 /// Longer than any config allows, so that the server's own deadline is the one that passes.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_millis(MAX_STARTUP_MS + 60_000);

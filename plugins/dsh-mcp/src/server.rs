@@ -15,9 +15,10 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::link::{Connection, Deadline};
-use crate::plugin::Services;
 use crate::secrets::Secrets;
 use crate::{McpConfig, McpPrompt, code, offer};
+
+pub(crate) type Services = (Arc<Tools>, Arc<dyn Subprocess>);
 
 /// A server that a plugin has started. The handle does not keep it running.
 #[derive(Clone)]

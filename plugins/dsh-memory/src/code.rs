@@ -10,5 +10,3 @@ pub const MEMORY_READ_ONLY: &str = "MEMORY_READ_ONLY";
 pub const MEMORY_STORE_FAILED: &str = "MEMORY_STORE_FAILED";
 /// The database has a later schema, or is another program's.
 pub const MEMORY_UNSUPPORTED: &str = "MEMORY_UNSUPPORTED";
-/// A store broke a rule of [`check_store`](crate::conformance::check_store).
-pub const MEMORY_NONCONFORMING: &str = "MEMORY_NONCONFORMING";

@@ -20,6 +20,7 @@ use crate::{ScriptFailed, ScriptPluginsConfig, listeners};
 /// Each has an engine of its own.
 const MAX_MOUNTED: usize = 8;
 
+/// The agent mounted a script plugin of its own.
 #[derive(Serialize, Deserialize)]
 struct Mounted {
     id: String,
@@ -30,6 +31,7 @@ impl LogEvent for Mounted {
     const TYPE: &'static str = "cordis/mounted";
 }
 
+/// A script plugin that the agent had mounted is gone.
 #[derive(Serialize, Deserialize)]
 struct Unmounted {
     id: String,

@@ -14,6 +14,7 @@ use dsh_workspace::fs::real_folder;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+/// An SDK client changed the session's working directory.
 #[derive(Serialize, Deserialize)]
 struct Changed {
     cwd: PathBuf,

@@ -101,7 +101,7 @@ impl Search {
         among(&self.ids, &header.id)
             && self.except.as_ref() != Some(&header.id)
             && among(&self.parents, &header.parent_session)
-            && self.created.contains(&header.created_at.try_into().unwrap_or(i64::MAX))
+            && self.created.contains(&header.created_at)
             && self.live.is_none_or(|live| live == summary.live)
             && self.stored.is_none_or(|stored| stored == (summary.revision != 0))
     }

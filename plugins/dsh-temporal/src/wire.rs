@@ -44,7 +44,7 @@ impl Action {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Options {
     /// Of the session that the client saw. Input for one that was erased must not begin another.
-    pub(crate) created_at: Option<u64>,
+    pub(crate) created_at: Option<i64>,
     pub(crate) owner: Option<String>,
     pub(crate) cwd: Option<PathBuf>,
     pub(crate) model: Option<String>,

@@ -16,7 +16,7 @@ use temporalio_sdk::{ActivityOptions, CancellableFuture, ContinueAsNewOptions};
 use temporalio_sdk::{SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 
 use crate::wire::{Address, Attached, Batch, Delivery, Job, MAX_BATCH_BYTES, Start, Verdict};
-use crate::worker::{Jobs, Mailbox};
+use crate::worker::activities::{Jobs, Mailbox};
 
 /// Temporal wants a limit on a job's time, but only heartbeats can tell a dead job from a long one.
 const NO_LIMIT: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
@@ -227,3 +227,6 @@ async fn forward(ctx: &WorkflowContext<SessionWorkflow>) -> WorkflowResult<Infal
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,7 @@
 //!
 //! | Plugin | Provides | Does |
 //! |---|---|---|
-//! | [`WebPlugin`] | [`Web`] | Picks a [`SearchProvider`] or a [`FetchProvider`] for each call |
+//! | [`WebAccessPlugin`] | [`WebAccess`] | Picks a [`SearchProvider`] or a [`FetchProvider`] for each call |
 //! | [`DeepSeekSearchPlugin`], [`ExaSearchPlugin`], [`PerplexitySearchPlugin`] | | Search through a vendor |
 //! | [`HttpFetchPlugin`] | | Fetches [public](is_public) addresses, and turns HTML into Markdown |
 //! | [`WebToolsPlugin`] | | Offers `web_search` and `web_fetch` to a model |
@@ -22,5 +22,5 @@ pub use fetch::{FetchProvider, HttpFetchConfig, HttpFetchPlugin, Page, Resolver,
 pub use search::{DeepSeekSearchConfig, DeepSeekSearchPlugin, ExaSearchConfig, ExaSearchPlugin};
 pub use search::{PerplexitySearchConfig, PerplexitySearchPlugin};
 pub use search::{Query, SearchProvider, SearchResult, Source};
-pub use service::{Caller, Web, WebConfig, WebPlugin};
+pub use service::{Caller, WebAccess, WebAccessConfig, WebAccessPlugin};
 pub use tools::{WebToolsConfig, WebToolsPlugin};

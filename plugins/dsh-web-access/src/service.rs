@@ -13,18 +13,18 @@ use crate::{FetchProvider, Page, Query, SearchProvider, SearchResult, code, sear
 
 /// The service `web`: searches and fetches through the provider that is chosen at each call.
 ///
-/// That is the one which the [config](WebConfig) names, or else the only usable one. A call has no
+/// That is the one which the [config](WebAccessConfig) names, or else the only usable one. A call has no
 /// deadline of its own, and dropping its future cancels it.
 #[derive(Debug)]
-pub struct Web {
-    config: WebConfig,
+pub struct WebAccess {
+    config: WebAccessConfig,
 }
 
-impl Service for Web {
+impl Service for WebAccess {
     const NAME: &'static str = "web";
 }
 
-impl Web {
+impl WebAccess {
     /// Adds a search provider to the scope of `cx`, until `cx` ends.
     ///
     /// An id that the scope already has is `DUPLICATE_NAME`.
@@ -163,27 +163,27 @@ async fn choose<P: Candidate + ?Sized>(
     Err(Error::new(code, message))
 }
 
-/// The config of [`WebPlugin`].
+/// The config of [`WebAccessPlugin`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct WebConfig {
+pub struct WebAccessConfig {
     /// The id of the search provider. Without it, exactly one must be usable.
     pub search_provider: Option<String>,
     /// The id of the fetch provider. Without it, exactly one must be usable.
     pub fetch_provider: Option<String>,
 }
 
-/// The plugin `web`: provides [`Web`].
+/// The plugin `web`: provides [`WebAccess`].
 #[derive(Clone, Copy, Debug, Default)]
-pub struct WebPlugin;
+pub struct WebAccessPlugin;
 
-impl Plugin for WebPlugin {
+impl Plugin for WebAccessPlugin {
     const NAME: &'static str = "web";
-    type Config = WebConfig;
+    type Config = WebAccessConfig;
     type Inject = ();
 
-    async fn apply(&self, cx: &Context, config: WebConfig, (): ()) -> Result<(), Error> {
-        cx.provide(Arc::new(Web { config })).map(drop)
+    async fn apply(&self, cx: &Context, config: WebAccessConfig, (): ()) -> Result<(), Error> {
+        cx.provide(Arc::new(WebAccess { config })).map(drop)
     }
 }

@@ -4,8 +4,8 @@ use dsh_agent_loop::Agent;
 use dsh_core::{Context, Error, Next};
 use dsh_interaction::code::BAD_ANSWER;
 use dsh_interaction::{Asking, PlanMode, Question, QuestionOption, UserAnswer, UserQuestions};
-use dsh_tools::{Approval, ApprovalRequest, ParkedCall};
-use dsh_workspace::{ApprovalRules, Rule, RuleDecision};
+use dsh_tools::{Approval, ApprovalRequest, PendingApproval};
+use dsh_workspace::{ApprovalRules, Rule};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,14 +18,14 @@ use crate::{WebHost, code};
 
 #[derive(Default)]
 pub(crate) struct Asks {
-    pub(crate) approvals: Desk<PendingApproval, Decision>,
+    pub(crate) approvals: Desk<AskedApproval, Decision>,
     pub(crate) questions: Desk<PendingQuestions, Vec<UserAnswer>>,
 }
 
 /// A tool call that waits for approval.
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct PendingApproval {
+pub(crate) struct AskedApproval {
     id: String,
     /// The session that asks, which may be a subagent's.
     session: String,
@@ -87,13 +87,9 @@ async fn approve(host: WebHost, root: String, request: ApprovalRequest) -> Resul
     let (tool, asker) = (request.name(), request.session());
     let session = asker.map_or(&*root, |asker| asker.id()).to_owned();
     let rules = request.context().get::<ApprovalRules>().zip(asker);
-    // Any other tool's arguments decide what it can reach.
-    let (rule, covered) = match tool.starts_with("mcp__") {
-        true => (Rule::new(RuleDecision::Allow, tool), "this tool"),
-        false => (Rule::same_call(tool, request.arguments()), "this very call"),
-    };
+    let (rule, covered) = Rule::always(&request);
     let whose = if session == root { "session" } else { "subagent" };
-    let shown = PendingApproval {
+    let shown = AskedApproval {
         id: request.id.clone(),
         session,
         call_id: Some(request.id().into()),
@@ -124,8 +120,8 @@ async fn ask(host: WebHost, asking: Asking) -> Result<Vec<UserAnswer>, Error> {
     host.0.asks.questions.wait(&host, root_id(&asking.agent), &id, shown).await
 }
 
-impl PendingApproval {
-    pub(crate) fn parked(call: &ParkedCall) -> Self {
+impl AskedApproval {
+    pub(crate) fn parked(call: &PendingApproval) -> Self {
         Self {
             id: call.id.clone(),
             session: call.session.clone(),

@@ -62,7 +62,7 @@ impl LogEvent for ModelChosen {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub(crate) has_begun: bool,
-    pub(crate) updated_at: u64,
+    pub(crate) updated_at: i64,
     /// A choice that no request has used yet.
     pub(crate) chosen: Option<CallConfig>,
     pub(crate) context_tokens: Option<u64>,
@@ -86,7 +86,7 @@ impl Projection for Facts {
     fn apply(&mut self, event: &SessionEvent) {
         match &event.payload {
             Payload::TurnStart { .. } | Payload::TurnEnd { .. } => {
-                (self.has_begun, self.updated_at) = (true, event.time.max(0).cast_unsigned());
+                (self.has_begun, self.updated_at) = (true, event.time);
             }
             Payload::RequestHeader { .. } => self.chosen = None,
             Payload::RequestContext { context_window, .. } => self.context_window = *context_window,

@@ -11,6 +11,7 @@ mod agents;
 mod api;
 mod asks;
 mod facts;
+mod hash;
 mod held;
 mod host;
 mod http;

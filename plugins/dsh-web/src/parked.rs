@@ -2,10 +2,10 @@
 
 use dsh_core::Error;
 use dsh_session::Session;
-use dsh_tools::{Approval, ParkedCall};
+use dsh_tools::{Approval, PendingApproval};
 use tokio::sync::Mutex;
 
-use crate::asks::{Decision, PendingApproval, late};
+use crate::asks::{AskedApproval, Decision, late};
 use crate::facts::Digest;
 use crate::{WebHost, code};
 
@@ -25,7 +25,7 @@ impl WebHost {
         decision: Decision,
     ) -> Result<(), Error> {
         // An answer to nothing loads no agent.
-        PendingApproval::parked(&find(&self.read(session).await?, id).await?).check(&decision)?;
+        AskedApproval::parked(&find(&self.read(session).await?, id).await?).check(&decision)?;
         let agent = self.agent(session).await?;
         let (session, answering) = (agent.session(), agent.local::<Answering>());
         let _one_at_a_time = answering.0.lock().await;
@@ -35,12 +35,11 @@ impl WebHost {
             (_, true) => return Err(Error::new(code::CONFLICT, "that call has expired")),
             (_, false) => Approval::AllowedOnce,
         };
-        agent.send_answer(id, approval, ANSWERER).await?;
-        session.flush().await
+        agent.stream_answer(id, approval, ANSWERER).await.map(drop)
     }
 }
 
-async fn find(session: &Session, id: &str) -> Result<ParkedCall, Error> {
+async fn find(session: &Session, id: &str) -> Result<PendingApproval, Error> {
     let Digest { parked, .. } = session.project().await?;
     let found = parked.waiting(session.header()).find(|call| call.id == id).cloned();
     found.ok_or_else(late)

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::WebHost;
-use crate::asks::{PendingApproval, PendingQuestions};
+use crate::asks::{AskedApproval, PendingQuestions};
 use crate::facts::{Digest, Facts};
 use crate::summary::{SessionInfo, Status};
 
@@ -30,7 +30,7 @@ pub(crate) struct State {
     permission: Option<SandboxMode>,
     plan: bool,
     queue: Vec<Queued>,
-    approvals: Vec<PendingApproval>,
+    approvals: Vec<AskedApproval>,
     questions: Vec<PendingQuestions>,
     todos: Vec<Todo>,
     goal: Option<Goal>,
@@ -157,7 +157,7 @@ impl WebHost {
         }
         let waiting = inbox.waiting(header).map(|(message, mode)| queued(message, mode, false));
         let queue = waiting.chain(held.of(header).map(|it| queued(&it.message, it.mode, true)));
-        let mut approvals = Vec::from_iter(parked.waiting(header).map(PendingApproval::parked));
+        let mut approvals = Vec::from_iter(parked.waiting(header).map(AskedApproval::parked));
         approvals.extend(self.0.asks.approvals.pending(id));
         let jobs = cx.get::<Jobs>().map(|jobs| jobs.list(Some(id))).unwrap_or_default();
         let spent = spending.session().usage;

@@ -18,8 +18,8 @@ pub(crate) struct SessionInfo {
     id: String,
     title: Option<String>,
     cwd: Option<String>,
-    created_at: u64,
-    updated_at: u64,
+    created_at: i64,
+    updated_at: i64,
     /// The session that it was forked or delegated from.
     parent: Option<String>,
     subagent: bool,
@@ -72,7 +72,7 @@ impl WebHost {
     }
 
     /// A log that cannot be read is listed all the same, so that opening it says why.
-    pub(crate) async fn listed(&self, header: &Header, updated_at: u64) -> SessionInfo {
+    pub(crate) async fn listed(&self, header: &Header, updated_at: i64) -> SessionInfo {
         let sessions = &self.0.sessions;
         let title = sessions.project::<Title>(&header.id).await.unwrap_or_default();
         let blank = title.text().is_none()
@@ -85,7 +85,7 @@ impl WebHost {
         Ok(self.describe(session.header(), &title, !facts.has_begun, facts.updated_at))
     }
 
-    fn describe(&self, header: &Header, title: &Title, blank: bool, updated: u64) -> SessionInfo {
+    fn describe(&self, header: &Header, title: &Title, blank: bool, updated: i64) -> SessionInfo {
         SessionInfo {
             id: header.id.clone(),
             title: title.text().map(str::to_owned),

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use dsh_core::{Context, Environment, Error, blocking, user_file};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use crate::hash::short_hash;
 use crate::http::{invalid, not_found};
 
 const MAX_WORKSPACES: usize = 200;
@@ -36,10 +36,6 @@ impl Folder {
     pub(crate) fn id(&self) -> String {
         short_hash(self.path.as_os_str().as_encoded_bytes())
     }
-}
-
-pub(crate) fn short_hash(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Workspaces {

@@ -56,5 +56,3 @@ pub const REMOTE_FAILED: &str = "REMOTE_FAILED";
 pub const WRONG_WORLD: &str = "WRONG_WORLD";
 /// A process could not be started. Nothing ran.
 pub const SPAWN_FAILED: &str = "SPAWN_FAILED";
-/// A provider failed a [`conformance`](crate::conformance) check.
-pub const NOT_CONFORMANT: &str = "NOT_CONFORMANT";

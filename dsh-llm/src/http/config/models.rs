@@ -6,7 +6,7 @@ use dsh_core::Error;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::provider::Thinking;
+use super::quirks::Thinking;
 use super::{Forcing, Provider, invalid};
 use crate::{Extra, Modality, ModelInfo, StructuredOutput};
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::models::{Efforts, Model};
+use super::quirks::Thinking;
 use super::{Quirks, Settings};
 use crate::http::Protocol;
 use crate::http::adapter::HttpAdapter;
@@ -102,13 +103,6 @@ pub struct Provider {
     /// Which failures are retried, and when.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) retry_policy: Option<RetryPolicy>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Thinking {
-    Enabled,
-    Disabled,
 }
 
 impl Provider {

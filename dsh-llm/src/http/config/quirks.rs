@@ -85,3 +85,10 @@ pub(crate) enum IdForm {
     /// Nine letters and digits.
     Short,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Thinking {
+    Enabled,
+    Disabled,
+}

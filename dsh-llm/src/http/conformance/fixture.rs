@@ -8,7 +8,7 @@ use dsh_core::{Environment, Error, Kernel};
 use serde_json::json;
 
 use super::server::{Answer, Server};
-use super::{ADAPTER_NONCONFORMING, Dialect, Sample};
+use super::{Dialect, Sample};
 use crate::{Assembled, CallConfig, Llm, LlmPlugin, Message, ReplyStream, Request, ToolCall};
 use crate::{ToolSpec, Usage};
 
@@ -94,7 +94,7 @@ pub(super) async fn within<T>(
 }
 
 pub(super) fn broken(problem: impl Display) -> Error {
-    Error::new(ADAPTER_NONCONFORMING, problem.to_string())
+    Error::new(dsh_core::code::NOT_CONFORMANT, problem.to_string())
 }
 
 pub(super) fn ensure(holds: bool, problem: impl Display) -> Result<(), Error> {

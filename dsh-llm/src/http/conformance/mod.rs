@@ -1,6 +1,6 @@
 //! Checks that an adapter for an HTTP API keeps the contract that agents rely on.
 //!
-//! A [`Dialect`] says how the vendor's server writes a reply, and [`check`] plays that server.
+//! A [`Dialect`] says how the vendor's server writes a reply, and [`check_adapter`] plays that server.
 
 mod failures;
 mod fixture;
@@ -14,9 +14,6 @@ use dsh_core::{Error, contain_async};
 use serde_json::json;
 
 use crate::{LlmAdapter, ToolCall, Usage};
-
-/// The code of every error that [`check`] gives.
-pub const ADAPTER_NONCONFORMING: &str = "ADAPTER_NONCONFORMING";
 
 /// Far more than any check takes.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -52,10 +49,10 @@ pub struct Sample {
 
 /// Runs every check, each with a new adapter against a server of its own on loopback.
 ///
-/// It fails with `ADAPTER_NONCONFORMING`, and a message that has a line for each failed check. An
+/// It fails with `NOT_CONFORMANT`, and a message that has a line for each failed check. An
 /// adapter that panics, or takes two minutes over a check, fails that check. The runtime needs I/O
 /// and a clock that is not paused.
-pub async fn check(dialect: &impl Dialect) -> Result<(), Error> {
+pub async fn check_adapter(dialect: &impl Dialect) -> Result<(), Error> {
     let mut failed = String::new();
     macro_rules! checks {
         ($($name:literal $check:path,)*) => {$(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agent_client_protocol::v1::schema as acp;
 use dsh_core::Error;
 use dsh_tools::{Approval, ApprovalRequest};
-use dsh_workspace::{ApprovalRules, Rule, RuleDecision};
+use dsh_workspace::{ApprovalRules, Rule};
 
 use crate::link::{Link, Order, is_logged};
 use crate::updates::{self, content};
@@ -52,18 +52,9 @@ pub(super) async fn ask(link: Arc<Link>, request: ApprovalRequest) -> Result<App
     Ok(Approval::AllowedOnce)
 }
 
-/// What "always" would cover, and its label. Any other tool's arguments decide what it can reach.
+/// What "always" would cover, and its label.
 fn standing_grant(request: &ApprovalRequest) -> (Rule, String) {
-    let (tool, whose) =
-        (request.name(), if request.is_delegated() { "subagent" } else { "session" });
-    match tool.starts_with("mcp__") {
-        true => (
-            Rule::new(RuleDecision::Allow, tool),
-            format!("Always allow this tool in this {whose}"),
-        ),
-        false => {
-            let rule = Rule::same_call(tool, request.arguments());
-            (rule, format!("Always allow this very call in this {whose}"))
-        }
-    }
+    let (rule, covered) = Rule::always(request);
+    let whose = if request.is_delegated() { "subagent" } else { "session" };
+    (rule, format!("Always allow {covered} in this {whose}"))
 }

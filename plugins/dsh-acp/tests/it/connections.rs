@@ -66,7 +66,7 @@ fn long_text() -> String {
 
 /// Starts a reply of far more than any buffer holds, and waits for its turn's end without reading.
 async fn unread_turn() -> (Harness, Editor, u64) {
-    let model = ScriptedModel::new([ScriptedReply::text(&long_text())]);
+    let model = ScriptedModel::new([ScriptedReply::text(long_text())]);
     let (harness, mut editor) = Editor::of(spine(&model)).await;
     let (sender, mut ended) = mpsc::unbounded_channel();
     let tell = move |_: std::sync::Arc<TurnEnded>| {

@@ -77,7 +77,7 @@ async fn a_summary_that_frees_nothing_is_refused() {
     let strict = Strict::new(Tells::Window, done);
     let (_harness, agent) = strict.agent().await;
     agent.run("Hi.").await.unwrap();
-    let wordy = || ScriptedReply::text(&prose(60));
+    let wordy = || ScriptedReply::text(prose(60));
     (0..2).for_each(|_| strict.model.push(wordy()));
 
     let error = service(&agent).compact(&agent).await.unwrap_err();

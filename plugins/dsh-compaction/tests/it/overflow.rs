@@ -85,7 +85,7 @@ async fn a_history_too_large_for_one_request_is_summarised_in_parts() {
         let numbered = |request: &Request| {
             let text = told(request);
             let (before, _) = text.rsplit_once(". so we").unwrap();
-            ScriptedReply::text(&format!("Read up to {}.", before.rsplit(' ').next().unwrap()))
+            ScriptedReply::text(format!("Read up to {}.", before.rsplit(' ').next().unwrap()))
         };
         let strict = Strict::with_summaries(tells, done, numbered);
         let harness = strict.builder().build().await.unwrap();
@@ -136,10 +136,7 @@ async fn when_no_summary_can_be_had_the_refusal_stands_with_the_reason() {
 
         let error = agent.run("Go.").await.unwrap_err();
 
-        assert_eq!(
-            (&*error.code(), agent.session().rewrites()),
-            (code::CONTEXT_WINDOW_EXCEEDED, 0)
-        );
+        assert_eq!((error.code(), agent.session().rewrites()), (code::CONTEXT_WINDOW_EXCEEDED, 0));
         assert!(
             error.to_string().contains("too long") && error.to_string().contains("no credit"),
             "{error}"
@@ -201,7 +198,7 @@ async fn a_server_that_refuses_everything_gets_a_bounded_number_of_tries() {
     let builder = testing::harness(&model).bundle(dsh_compaction::bundle());
     let harness = builder.patch(configured("{ maxOverflowRetries: 2 }")).build().await.unwrap();
     let error = harness.agent().await.unwrap().run(prose(50_000)).await.unwrap_err();
-    assert_eq!((&*error.code(), model.requests().len()), (code::CONTEXT_WINDOW_EXCEEDED, 3));
+    assert_eq!((error.code(), model.requests().len()), (code::CONTEXT_WINDOW_EXCEEDED, 3));
 }
 
 #[tokio::test]

@@ -224,6 +224,7 @@ fn title_in(reply: Assembled) -> Result<String, Error> {
         .ok_or_else(|| Error::new(EMPTY_RESPONSE, "the model's title was empty"))
 }
 
+/// A model was asked for a title.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Requested {

@@ -154,7 +154,7 @@ impl Titles {
         };
         let missed = latest.filter(|latest| {
             latest.seq >= seed
-                && latest.time.unsigned_abs() <= header.created_at
+                && latest.time <= header.created_at
                 && latest.titled.message_seqs.iter().all(|seq| *seq < seed)
         });
         self.write(fork, |naming| Some(missed.filter(|_| !has_own(naming))?.titled)).await.map(drop)

@@ -49,6 +49,7 @@ pub enum TitleSource {
     User,
 }
 
+/// The session has a new title.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Titled {

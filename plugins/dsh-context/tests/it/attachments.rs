@@ -11,7 +11,7 @@ use crate::images::{Home, encoded, marked_files, object, png, png_header, walk};
 async fn the_local_store_conforms() {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path()).await;
-    conformance::attachments(home.harness.context()).await.unwrap();
+    conformance::check_attachments(home.harness.context()).await.unwrap();
 }
 
 #[tokio::test]

@@ -25,16 +25,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::config;
-use crate::provider::{Protocol, Services, register};
+use crate::protocol::Protocol;
+use crate::provider::{Services, register};
 use crate::task::{Task, exchange, failed};
 
 /// The plugin `subagent-acp`, whose children are agents such as `dsh --profile acp`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct AcpPlugin;
+pub struct AcpAgentPlugin;
 
 config! {
-    /// The config of [`AcpPlugin`]. It needs a `command`.
-    AcpConfig("acp", "") {
+    /// The config of [`AcpAgentPlugin`]. It needs a `command`.
+    AcpAgentConfig("acp", "") {
         /// The answer to its requests for permission. Neither widens the sandbox around it.
         permission: AcpPermission,
     }
@@ -52,16 +53,21 @@ pub enum AcpPermission {
     Allow,
 }
 
-impl Plugin for AcpPlugin {
+impl Plugin for AcpAgentPlugin {
     const NAME: &'static str = "subagent-acp";
-    type Config = AcpConfig;
+    type Config = AcpAgentConfig;
     type Inject = Services;
 
-    fn check(&self, config: &AcpConfig) -> Result<(), Error> {
+    fn check(&self, config: &AcpAgentConfig) -> Result<(), Error> {
         config.program().check()
     }
 
-    async fn apply(&self, cx: &Context, config: AcpConfig, with: Services) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: AcpAgentConfig,
+        with: Services,
+    ) -> Result<(), Error> {
         register(cx, config.program(), config.permission, with)
     }
 }

@@ -131,6 +131,7 @@ impl CurrentGoal {
     }
 }
 
+/// The goal was created, changed or cleared.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Logged {
     kind: String,

@@ -9,15 +9,13 @@ use dsh_core::{Context, Error, Plugin, Service};
 use dsh_session::Sessions;
 use dsh_tools::Tools;
 
-use super::delivery::Courier;
+use super::delivery::{Clock, Courier, PLUGIN};
 use super::state::{Change, Logged};
 use super::{Reminder, Reminders, When, tools};
 use crate::code;
 use crate::shared::{checked_text, is_root};
 
 const MAX_WAITING: usize = 100;
-
-pub(super) type Clock = Arc<dyn Fn() -> SystemTime + Send + Sync>;
 
 /// The plugin `schedule`, which provides [`Schedule`], offers its tools and delivers reminders.
 /// Mount it on the harness.
@@ -44,7 +42,7 @@ impl fmt::Debug for SchedulePlugin {
 }
 
 impl Plugin for SchedulePlugin {
-    const NAME: &'static str = "schedule";
+    const NAME: &'static str = PLUGIN;
     type Config = ();
     type Inject = (Arc<Agents>, Arc<Sessions>, Arc<Tools>);
 

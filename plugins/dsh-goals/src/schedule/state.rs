@@ -46,6 +46,7 @@ impl Reminder {
     }
 }
 
+/// A reminder was created, dispatched or deleted.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Logged {
     version: u32,

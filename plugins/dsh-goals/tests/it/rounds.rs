@@ -170,7 +170,7 @@ async fn rounds_wait_for_a_parked_call_and_go_on_after_its_answer() {
     let goal = rig.pursue(2).await;
     assert_eq!((goal.phase, goal.rounds_started), (GoalPhase::Active, 1));
 
-    let parked = rig.agent.parked().await.unwrap();
+    let parked = rig.agent.approvals().await.unwrap();
     rig.agent.answer(&parked[0].id, true, "owner").await.unwrap();
     assert_eq!(rig.outcome().await.rounds_started, 2);
 }

@@ -105,7 +105,7 @@ pub struct SkillList {
     pub is_partial: bool,
 }
 
-/// A source of skills. Check yours with [`conformance`](crate::conformance::skill_provider).
+/// A source of skills. Check yours with [`conformance`](crate::conformance::check_skill_provider).
 ///
 /// `cx` is the context of whoever asks. [`Agent::of`](dsh_agent_loop::Agent::of) gives the agent,
 /// if there is one, and so its owner and working directory.

@@ -82,8 +82,8 @@ async fn a_provider_serves_each_owner_and_may_change_or_fail() {
     cx.require::<Skills>().unwrap().register_provider(cx, "db", provider.clone()).unwrap();
     let acme = harness.agent().owner("acme").await.unwrap();
     let other = harness.agent().owner("other").await.unwrap();
-    conformance::skill_provider(&provider, acme.context()).await.unwrap();
-    let unfit = conformance::skill_provider(&provider, cx).await.unwrap_err();
+    conformance::check_skill_provider(&provider, acme.context()).await.unwrap();
+    let unfit = conformance::check_skill_provider(&provider, cx).await.unwrap_err();
     assert_eq!(unfit.code(), "NOT_CONFORMANT");
 
     assert_eq!(site.chat(&other).await.entries(), ["other Old"]);

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::steps::cancel_signal;
-use crate::hook::Point;
+use crate::dialect::Point;
 use crate::occasion::Occasion;
 use crate::run::{Hooks, Verdict, joined};
 

@@ -6,7 +6,7 @@ use dsh_agent_loop::Agents;
 use dsh_core::{Context, Error};
 use dsh_subagents::{SubagentEnded, SubagentStarted};
 
-use crate::hook::Point;
+use crate::dialect::Point;
 use crate::likeness::AGENT_TYPE;
 use crate::occasion::Occasion;
 use crate::run::Hooks;

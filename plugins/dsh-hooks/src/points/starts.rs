@@ -9,7 +9,7 @@ use dsh_session::EndReason;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
-use crate::hook::Point;
+use crate::dialect::Point;
 use crate::likeness::AGENT_TYPE;
 use crate::occasion::Occasion;
 use crate::run::Hooks;

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::starts::Opening;
 use crate::NoticeKind;
-use crate::hook::Point;
+use crate::dialect::Point;
 use crate::occasion::Occasion;
 use crate::run::{Hooks, joined};
 

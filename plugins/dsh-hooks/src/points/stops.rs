@@ -10,7 +10,7 @@ use dsh_llm::{Message, Role};
 use parking_lot::Mutex;
 
 use crate::NoticeKind;
-use crate::hook::Point;
+use crate::dialect::Point;
 use crate::likeness::AGENT_TYPE;
 use crate::occasion::Occasion;
 use crate::run::Hooks;

@@ -3,7 +3,8 @@
 use dsh_workspace::subprocess::ProcessOutput;
 use serde_json::{Map, Value};
 
-use crate::hook::{Dialect, Hook, Point};
+use crate::dialect::{Dialect, Point};
+use crate::hook::Hook;
 
 /// The most of one reason, context or message that is passed on.
 pub(super) const MAX_TEXT_CHARS: usize = 10_000;

@@ -7,9 +7,11 @@ use dsh_session::{LogEvent, Session};
 use serde::{Deserialize, Serialize};
 
 use super::answer::Answer;
-use crate::hook::{Dialect, Hook, Point};
+use crate::dialect::{Dialect, Point};
+use crate::hook::Hook;
 use crate::occasion::Occasion;
 
+/// A hook was started.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Invoked {
@@ -25,6 +27,7 @@ impl LogEvent for Invoked {
     const TYPE: &'static str = "hook/invoked";
 }
 
+/// A hook has ended.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Ended {

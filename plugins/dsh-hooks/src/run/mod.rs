@@ -18,7 +18,8 @@ use serde_json::Value;
 use self::answer::{Answer, Stance, cut};
 use self::log::Entry;
 use crate::NoticeKind;
-use crate::hook::{Hook, Point};
+use crate::dialect::Point;
+use crate::hook::Hook;
 use crate::occasion::Occasion;
 
 #[derive(Clone, Copy)]

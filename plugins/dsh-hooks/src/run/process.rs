@@ -9,7 +9,8 @@ use dsh_workspace::subprocess::{ProcessOptions, ProcessOutput, RunLimits};
 use tokio::io::AsyncWriteExt;
 
 use super::command;
-use crate::hook::{Dialect, Hook};
+use crate::dialect::Dialect;
+use crate::hook::Hook;
 use crate::occasion::Occasion;
 
 /// Of each stream. An `updatedInput` may hold a whole file.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dsh_hooks::{ClaudeCodePlugin, NoticeKind};
+use dsh_hooks::{ClaudeCodeHooksPlugin, NoticeKind};
 use dsh_prelude::tools::{AmendArguments, Batch, WidenAccess};
 use dsh_prelude::*;
 use parking_lot::Mutex;
@@ -198,7 +198,7 @@ async fn codex_hooks_cannot_ask_and_that_is_told() {
 async fn a_call_outside_any_agent_is_guarded() {
     let place = Place::new().await;
     let (cx, config) = (place.harness.context(), place.config(before(&["exit 2"])));
-    cx.mount(ClaudeCodePlugin, config).unwrap().wait().await.unwrap();
+    cx.mount(ClaudeCodeHooksPlugin, config).unwrap().wait().await.unwrap();
     let batch = Batch::new([ToolCall::new("1", "bash", r#"{"command":"true"}"#)]);
     let outcomes = cx.require::<Tools>().unwrap().run(cx, batch).await.unwrap();
     assert_eq!(outcomes[0].text(), "Error: a PreToolUse hook blocked this");

@@ -53,7 +53,7 @@ async fn differences(case: &str, point: &str, command: &str) -> Vec<(String, Str
     let replies = history.iter().filter(|it| it.role() == llm::Role::Assistant).map(|said| {
         match said.tool_calls().next() {
             Some(call) => ScriptedReply::call(&call.name, call.arguments.parse::<Value>().unwrap()),
-            None => ScriptedReply::text(&said.text()),
+            None => ScriptedReply::text(said.text()),
         }
     });
     let replies = Mutex::new(Vec::from_iter(replies).into_iter());

@@ -1,6 +1,6 @@
 //! Files as users write them.
 
-use dsh_hooks::{ClaudeCodeConfig, NoticeKind};
+use dsh_hooks::{ClaudeCodeHooksConfig, NoticeKind};
 use dsh_prelude::*;
 
 use crate::support::*;
@@ -9,7 +9,7 @@ const DENY: &str = r#""PreToolUse": [{ "hooks": [{ "type": "command", "command":
 
 /// Whether the file's hooks deny a call, and what is said of it.
 async fn outcome(place: &Place, bytes: impl AsRef<[u8]>) -> (bool, String) {
-    let agent = place.agent(ClaudeCodeConfig::new(place.put("h.json", bytes))).await;
+    let agent = place.agent(ClaudeCodeHooksConfig::new(place.put("h.json", bytes))).await;
     (bash(&agent, "true").await.error.is_some(), place.told(NoticeKind::Failed).join("\n"))
 }
 
@@ -60,6 +60,6 @@ async fn a_broken_file_is_told_of_and_runs_nothing() {
     assert!(outcome(&place, b"{\n\xff}").await.1.contains("line 2 is not UTF-8"));
     assert!(outcome(&place, " ".repeat(2 << 20)).await.1.contains("larger than 1 MiB"));
     assert!(outcome(&place, r#"{"hooks":"#.repeat(9999)).await.1.contains("recursion limit"));
-    place.agent(ClaudeCodeConfig::new("missing.json")).await;
+    place.agent(ClaudeCodeHooksConfig::new("missing.json")).await;
     assert!(place.told(NoticeKind::Failed)[0].starts_with("missing.json: No such file"));
 }

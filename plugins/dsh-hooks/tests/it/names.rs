@@ -1,6 +1,6 @@
 //! What a hook is told, and which tools a matcher covers.
 
-use dsh_hooks::ClaudeCodePlugin;
+use dsh_hooks::ClaudeCodeHooksPlugin;
 use dsh_prelude::script::{CodeModePlugin, Presentation};
 use dsh_prelude::terminal::*;
 use dsh_prelude::*;
@@ -140,7 +140,8 @@ async fn a_guard_for_bash_covers_code_mode_terminals_and_the_persistent_shell() 
             .plugin(TerminalToolsPlugin, ())
     })
     .await;
-    let agent = place.harness.agent().plugin(ClaudeCodePlugin, place.config(recording("Bash")));
+    let agent =
+        place.harness.agent().plugin(ClaudeCodeHooksPlugin, place.config(recording("Bash")));
     let agent = agent.plugin(PersistentBashPlugin, Default::default());
     let agent = agent.plugin(CodeModePlugin, Presentation::Both.into()).await.unwrap();
     let code = "await tools.bash({ command: 'touch ran' })";

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dsh_hooks::{ClaudeCodeConfig, ClaudeCodePlugin, CodexConfig, CodexPlugin};
+use dsh_hooks::{ClaudeCodeHooksConfig, ClaudeCodeHooksPlugin, CodexHooksConfig, CodexHooksPlugin};
 use dsh_hooks::{HookNotice, NoticeKind};
 use dsh_prelude::testing::ToolUse;
 use dsh_prelude::workspace::*;
@@ -80,12 +80,12 @@ impl Place {
         std::fs::read_to_string(self.root.join(name)).ok()
     }
 
-    pub(crate) fn config(&self, events: Value) -> ClaudeCodeConfig {
-        ClaudeCodeConfig::new(self.put("claude.json", json!({ "hooks": events }).to_string()))
+    pub(crate) fn config(&self, events: Value) -> ClaudeCodeHooksConfig {
+        ClaudeCodeHooksConfig::new(self.put("claude.json", json!({ "hooks": events }).to_string()))
     }
 
-    pub(crate) async fn agent(&self, config: ClaudeCodeConfig) -> Agent {
-        self.harness.agent().plugin(ClaudeCodePlugin, config).await.unwrap()
+    pub(crate) async fn agent(&self, config: ClaudeCodeHooksConfig) -> Agent {
+        self.harness.agent().plugin(ClaudeCodeHooksPlugin, config).await.unwrap()
     }
 
     pub(crate) async fn claude(&self, events: Value) -> Agent {
@@ -93,8 +93,8 @@ impl Place {
     }
 
     pub(crate) async fn codex(&self, events: Value) -> Agent {
-        let config = CodexConfig::new(self.put("codex.json", events.to_string()));
-        self.harness.agent().plugin(CodexPlugin, config).await.unwrap()
+        let config = CodexHooksConfig::new(self.put("codex.json", events.to_string()));
+        self.harness.agent().plugin(CodexHooksPlugin, config).await.unwrap()
     }
 
     /// Takes what [`RECORD`] has kept.

@@ -1,6 +1,6 @@
 //! The hooks of a session's start, a prompt and a turn's end.
 
-use dsh_hooks::{ClaudeCodePlugin, NoticeKind};
+use dsh_hooks::{ClaudeCodeHooksPlugin, NoticeKind};
 use dsh_prelude::*;
 
 use crate::support::*;
@@ -30,7 +30,7 @@ async fn a_resume_is_told_apart_and_the_transcript_is_current() {
     agent.run("hi").await.unwrap();
     assert!(place.get("copy").unwrap().contains("assistant/message"));
     agent.dispose().await.unwrap();
-    let resumed = place.harness.agent().resume(agent.id()).plugin(ClaudeCodePlugin, config);
+    let resumed = place.harness.agent().resume(agent.id()).plugin(ClaudeCodeHooksPlugin, config);
     resumed.await.unwrap().run("again").await.unwrap();
     assert_eq!(column(&place.seen(), "source"), ["resume"]);
 }

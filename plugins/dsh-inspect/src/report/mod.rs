@@ -40,8 +40,7 @@ pub async fn report(
         Some(store) => Images::read(store, session.id(), &events).await,
         None => Images::default(),
     };
-    let created = i64::try_from(session.header().created_at).ok();
-    let created = created.and_then(|millis| Timestamp::from_millisecond(millis).ok());
+    let created = Timestamp::from_millisecond(session.header().created_at).ok();
     let created = created.map(|time| time.strftime(" · %Y-%m-%d %H:%M UTC").to_string());
     let about = escape(session.id()) + &created.unwrap_or_default();
     let rendering = move || page(&about, &events, &timeline, &images);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::CommandOutput;
 use super::line::Line;
 
+/// A slash command was given.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct CommandRun {
@@ -22,6 +23,7 @@ impl LogEvent for CommandRun {
     const TYPE: &'static str = "command/run";
 }
 
+/// A slash command has ended.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct CommandDone {

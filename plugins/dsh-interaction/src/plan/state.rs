@@ -5,6 +5,7 @@ use dsh_core::{Context, Error, Service};
 use dsh_session::{Cache, LogEvent, Projection, Session, SessionEvent, Sessions};
 use serde::{Deserialize, Serialize};
 
+/// Plan mode was switched on or off.
 #[derive(Serialize, Deserialize)]
 struct ModeSet {
     active: bool,
@@ -95,7 +96,7 @@ pub(super) async fn inherit(sessions: &Sessions, fork: &Session) -> Result<(), E
         Err(_) if sessions.get(source).is_none() => return Ok(()),
         source => source?,
     };
-    let before_the_fork = |(_, time): (u64, i64)| time.unsigned_abs() <= header.created_at;
+    let before_the_fork = |(_, time): (u64, i64)| time <= header.created_at;
     if source.active && source.since.is_some_and(before_the_fork) {
         fork.append(&ModeSet { active: true })?;
     }

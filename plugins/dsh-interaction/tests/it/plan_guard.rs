@@ -125,6 +125,6 @@ async fn a_parked_call_that_is_granted_in_plan_mode_does_not_run() {
     let (_harness, agent) = start(builder.approver(|_| ready(Approval::Parked))).await;
     agent.run(prompt("deploy", json!({}))).await.unwrap_err();
     typed(&agent, "/plan").await;
-    agent.answer(&agent.parked().await.unwrap()[0].id, true, "owner").await.unwrap();
+    agent.answer(&agent.approvals().await.unwrap()[0].id, true, "owner").await.unwrap();
     assert_eq!((last_use(&agent).await.error.as_deref(), runs.get()), (Some(TOOL_DENIED), 0));
 }

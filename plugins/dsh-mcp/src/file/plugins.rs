@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::entry::Listed;
 use super::parse;
 use crate::listing::list_as_command;
-use crate::plugin::{START_TIMEOUT, Services};
+use crate::plugin::START_TIMEOUT;
+use crate::server::Services;
 use crate::server::{Origin, Server};
 use crate::supervisor;
 

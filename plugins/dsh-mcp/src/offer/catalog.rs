@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::resources::next_cursor;
 use super::tool::{Definition, RemoteTool};
 use super::{McpPrompt, resources};
 use crate::link::{Connection, Deadline};
@@ -146,10 +147,6 @@ impl Lister<'_> {
         }
         Ok(false)
     }
-}
-
-pub(super) fn next_cursor(page: &Value) -> Option<&str> {
-    page.get("nextCursor")?.as_str().filter(|cursor| !cursor.is_empty())
 }
 
 fn invalid(message: String) -> Error {

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::catalog::next_cursor;
 use super::policy;
 use super::tool::Answer;
 use crate::server::Server;
@@ -132,4 +131,8 @@ impl Tool for Read {
     fn render(&self, answer: &Answer) -> Result<Vec<Block>, ToolError> {
         Ok(answer.blocks())
     }
+}
+
+pub(super) fn next_cursor(page: &Value) -> Option<&str> {
+    page.get("nextCursor")?.as_str().filter(|cursor| !cursor.is_empty())
 }

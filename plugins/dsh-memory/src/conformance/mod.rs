@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use dsh_core::{Error, contain_async};
 
-use crate::{Filter, Memory, MemoryStore, code};
+use crate::{Filter, Memory, MemoryStore};
 
 /// Far more than any rule takes.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs every rule against a store, which must be empty, and leaves it empty if all hold.
 ///
-/// It stops at the first broken rule with `MEMORY_NONCONFORMING`, and a message that names the rule
+/// It stops at the first broken rule with `NOT_CONFORMANT`, and a message that names the rule
 /// and what happened. A store that panics, or takes two minutes over a rule, breaks that rule.
 /// Its related texts share both their words and their meaning, in English and Chinese, so a store
 /// may rank by either. Durability and what is left on disk are not checked.
@@ -49,7 +49,9 @@ async fn rule<'a, F: Future<Output = Result<(), Error>>>(
     };
     let outcome = tokio::time::timeout(PATIENCE, contain_async(checking)).await;
     outcome.map_err(Error::other).flatten().flatten().map_err(|error| {
-        error.context(format_args!("broken rule \"{name}\"")).with_code(code::MEMORY_NONCONFORMING)
+        error
+            .context(format_args!("broken rule \"{name}\""))
+            .with_code(dsh_core::code::NOT_CONFORMANT)
     })
 }
 

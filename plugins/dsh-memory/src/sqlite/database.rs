@@ -10,10 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dsh_core::Error;
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags};
 use tokio::sync::Semaphore;
 
 use super::tables::{SCHEMA, VERSION};
+use super::work::{Outcome, transact};
 use crate::code;
 
 /// `dshM`, which tells this database from another program's.
@@ -23,9 +24,6 @@ const READERS: usize = 4;
 
 /// How many milliseconds to wait for another process, at the least.
 const PATIENCE_MS: i32 = 30_000;
-
-/// Anything that can go wrong in work on the database.
-pub(super) type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Callers queue as tasks, so that those who wait take no thread.
 #[derive(Debug)]
@@ -103,16 +101,6 @@ impl Database {
             error => error.with_code(code::MEMORY_STORE_FAILED).context(self.path.display()),
         })
     }
-}
-
-/// Commits all of the work durably, or none.
-pub(super) fn transact(
-    sql: &Connection,
-    work: impl FnOnce(&Connection) -> Outcome<()>,
-) -> Outcome<()> {
-    let transaction = Transaction::new_unchecked(sql, TransactionBehavior::Immediate)?;
-    work(&transaction)?;
-    Ok(transaction.commit()?)
 }
 
 fn open(path: &Path) -> Outcome<Option<Connection>> {

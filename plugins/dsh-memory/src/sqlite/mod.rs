@@ -5,6 +5,7 @@ mod search;
 mod tables;
 mod terms;
 mod vocabulary;
+mod work;
 
 use std::path::PathBuf;
 use std::sync::Arc;

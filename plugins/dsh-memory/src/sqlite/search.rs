@@ -8,9 +8,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use rusqlite::{Connection, OptionalExtension, Statement};
 
-use super::database::Outcome;
 use super::tables::{self, NUMBER_BITS, token};
 use super::terms::{self, Term, WEAK};
+use super::work::Outcome;
 use crate::{Memory, Scope};
 
 /// How many matches of a term are read in a scope, newest first. A term with more is *frequent*.

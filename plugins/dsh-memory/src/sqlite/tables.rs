@@ -3,8 +3,8 @@
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter};
 
-use super::database::{Outcome, transact};
 use super::terms;
+use super::work::{Outcome, transact};
 use crate::memory::not_found;
 use crate::{Filter, Memory, Scope};
 

@@ -43,7 +43,7 @@ impl Notary {
     }
 
     fn will_say(&self, reply: impl ToString) {
-        self.model.push(ScriptedReply::text(&reply.to_string()).with_usage(100, 10));
+        self.model.push(ScriptedReply::text(reply.to_string()).with_usage(100, 10));
     }
 
     /// What each request quoted of the conversation.
@@ -137,7 +137,7 @@ async fn by_default_it_asks_the_agents_model_with_the_agents_key() {
     let home = Home::with(|it| it.plugin(ExtractPlugin, ExtractConfig::default())).await;
     let agent = home.harness.agent().model("scripted/own").api_key("sk-own").await.unwrap();
     home.model.push(ScriptedReply::text("Done."));
-    home.model.push(ScriptedReply::text(&json!([{ "text": FACT }]).to_string()));
+    home.model.push(ScriptedReply::text(json!([{ "text": FACT }]).to_string()));
     agent.run("Staging is on 5433.").await.unwrap();
     agent.dispose().await.unwrap();
     let asked = home.model.requests().remove(1);

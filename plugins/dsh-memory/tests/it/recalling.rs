@@ -210,7 +210,7 @@ impl MemoryStore for Faulty {
 async fn a_faulty_store_fails_the_suite_and_no_turn() {
     for store in [Faulty::Fails, Faulty::Panics, Faulty::Hangs, Faulty::Leaks] {
         let refusal = dsh_memory::conformance::check_store(&store).await.unwrap_err();
-        assert_eq!(refusal.code(), "MEMORY_NONCONFORMING");
+        assert_eq!(refusal.code(), "NOT_CONFORMANT");
         let provider = plugin("faulty", move |cx: Context, (): (), (): ()| async move {
             cx.provide::<dyn MemoryStore>(Arc::new(store)).map(drop)
         });

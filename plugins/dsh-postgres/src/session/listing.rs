@@ -23,12 +23,9 @@ impl Labels {
         let mut line = Vec::new();
         let checked = header.encode(&mut line).and_then(|()| Header::decode(&line));
         checked.map_err(|error| error.with_code(code::INVALID_SESSION))?;
-        let created_at = i64::try_from(header.created_at).map_err(|_| {
-            Error::new(code::INVALID_SESSION, "a session's creation time must fit in 63 bits")
-        })?;
         Ok(Self {
             header: line,
-            created_at,
+            created_at: header.created_at,
             owner: header.owner.clone().map(String::into_bytes),
             cwd: header.cwd.as_deref().map(spelling),
             parent: header.parent_session.clone().map(String::into_bytes),
@@ -55,7 +52,7 @@ pub(super) async fn list(database: &Database, listing: &Listing) -> Result<Vec<S
     );
     // No id has the byte 255.
     let (mut time, mut id) = (listing.after.clone())
-        .and_then(|(time, id)| Some((i64::try_from(time).ok()?, id.into_bytes())))
+        .map(|(time, id)| (time, id.into_bytes()))
         .unwrap_or((i64::MAX, vec![u8::MAX]));
     let mut page = Vec::new();
     // Again only to fill the places of damaged sessions.
@@ -68,7 +65,7 @@ pub(super) async fn list(database: &Database, listing: &Listing) -> Result<Vec<S
         for row in &rows {
             (time, id) = (column(row, "created_at")?, column(row, "id")?);
             let (key, len): (i64, i64) = (column(row, "key")?, column(row, "next_seq")?);
-            let updated = column::<i64>(row, "updated_ms")?.cast_unsigned();
+            let updated = column::<i64>(row, "updated_ms")?;
             match Header::decode(column(row, "header")?) {
                 Ok(header) if listing.matches(&header) => {
                     page.push(Summary::new(header, updated, len.cast_unsigned()));

@@ -4,7 +4,6 @@ use dsh_core::Error;
 use dsh_session::{Record, code};
 use tokio_postgres::Row;
 
-use super::writer::out_of_place;
 use crate::database::column;
 
 /// A row ends with the record that takes it past this.
@@ -78,4 +77,8 @@ pub(super) fn records(page: &[Row], id: &str, from: u64) -> Result<Vec<Record>, 
         }
     }
     Ok(records)
+}
+
+pub(super) fn out_of_place(next: u64, given: u64) -> Error {
+    Error::new(code::STORE_FAILED, format!("the log's next event is {next}, not {given}"))
 }

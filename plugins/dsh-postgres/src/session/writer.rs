@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::lease::{self, Claim};
 use super::listing::Labels;
-use super::rows::Rows;
+use super::rows::{Rows, out_of_place};
 use super::{Shared, exists, random_key};
 use crate::code::SESSION_FENCED;
 use crate::database::column;
@@ -210,8 +210,4 @@ impl Drop for Writer {
 
 pub(super) fn not_held(id: &str) -> Error {
     Error::new(code::STORE_FAILED, format!("`{id}` is not open for writing"))
-}
-
-pub(super) fn out_of_place(next: u64, given: u64) -> Error {
-    Error::new(code::STORE_FAILED, format!("the log's next event is {next}, not {given}"))
 }

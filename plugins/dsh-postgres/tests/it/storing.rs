@@ -38,7 +38,7 @@ async fn the_store_conforms() {
 async fn the_attachments_conform() {
     let site = Site::new();
     let harness = harness(&site).await;
-    dsh_context::conformance::attachments(harness.context()).await.unwrap();
+    dsh_context::conformance::check_attachments(harness.context()).await.unwrap();
     harness.shutdown().await.unwrap();
 }
 

@@ -19,6 +19,7 @@ const MAX_LOGGED_TEXT_BYTES: usize = 64 << 10;
 type Answer = Result<Value, HostError>;
 type Submitted = (HostCall, oneshot::Sender<Answer>);
 
+/// A program of Code Mode called a tool.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct DispatchStart {
@@ -33,6 +34,7 @@ impl LogEvent for DispatchStart {
     const TYPE: &'static str = "tool/code-dispatch-start";
 }
 
+/// A call that a program of Code Mode made has its result.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Dispatch {

@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::meter::Meter;
 use super::realm::Task;
-use super::worker::{self, Order, Report};
+use super::state::Report;
+use super::worker::{self, Order};
 use super::{ErrorKind, HostCall, HostError, Limits, Script, ScriptError};
 
 /// How long a script that is out of time has to say where it was.

@@ -8,6 +8,7 @@ mod meter;
 mod natives;
 mod realm;
 mod script;
+mod state;
 mod worker;
 
 pub use error::{ErrorKind, ScriptError};

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rquickjs::{Coerced, Ctx, Exception, Function, Object, Result, Value};
 
-use super::worker::State;
+use super::state::State;
 use super::{ErrorKind, HostCall, ScriptError};
 
 /// The name by which the script's own frames are told from the prelude's and the driver's.

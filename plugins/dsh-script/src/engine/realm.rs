@@ -11,7 +11,7 @@ use rquickjs::{
 };
 
 use super::natives::{self, SCRIPT_FILE};
-use super::worker::State;
+use super::state::State;
 use super::{ErrorKind, Script, ScriptError};
 use crate::typescript::{self, Form};
 

@@ -1,26 +1,22 @@
 //! A script's thread: it takes orders, runs the script until it has to wait, and reports.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::meter::Meter;
 use super::realm::{Realm, Task};
-use super::{ErrorKind, HostCall, Limits, Script, ScriptError};
+use super::state::{OpenRun, Report, State};
+use super::{ErrorKind, Limits, Script};
 
 /// Room for the frames that QuickJS does not count.
 const STACK_MARGIN: usize = 2 << 20;
 /// How long the `catch` and `finally` blocks of an ended run may compute.
 const CLEAN_UP: Duration = Duration::from_secs(1);
-/// A stopped script that is interrupted this often without returning is catching the interrupts.
-const MAX_INTERRUPTS: u32 = 200;
-
 pub(super) enum Order {
     Start {
         run: u32,
@@ -36,91 +32,6 @@ pub(super) enum Order {
     End {
         run: u32,
     },
-}
-
-#[derive(Default)]
-pub(super) struct Report {
-    pub(super) calls: Vec<(u32, HostCall)>,
-    pub(super) ended: Option<Result<Option<Value>, ScriptError>>,
-}
-
-pub(super) struct OpenRun {
-    pub(super) meter: Arc<Meter>,
-    pub(super) unanswered: HashSet<u32>,
-    pub(super) report: Report,
-    reports: UnboundedSender<Report>,
-}
-
-/// What the thread shares with the functions that the script calls.
-pub(super) struct State {
-    pub(super) limits: Limits,
-    pub(super) runs: RefCell<HashMap<u32, OpenRun>>,
-    /// The meter of the run whose order is being carried out.
-    pub(super) meter: RefCell<Arc<Meter>>,
-    interrupts: Cell<u32>,
-    alive: Arc<AtomicBool>,
-}
-
-impl State {
-    /// Whether to interrupt the script now.
-    pub(super) fn must_interrupt(&self) -> bool {
-        let Some(reason) = self.meter.borrow().stopped() else { return false };
-        self.interrupts.set(self.interrupts.get() + 1);
-        if self.interrupts.get() > MAX_INTERRUPTS {
-            // A few built-ins turn an interrupt into a rejection. A loop around one cannot be
-            // unwound, so the last resort is never to run it again.
-            self.give_up(&reason);
-            loop {
-                std::thread::park();
-            }
-        }
-        true
-    }
-
-    /// The script has given control back.
-    pub(super) fn forgive_interrupts(&self) {
-        self.interrupts.set(0);
-    }
-
-    pub(super) fn end(&self, run: u32, result: Result<Option<Value>, ScriptError>) {
-        if let Some(run) = self.runs.borrow_mut().get_mut(&run) {
-            run.report.ended.get_or_insert(result);
-        }
-    }
-
-    /// Ends the instance. The run that is to blame learns why.
-    fn give_up(&self, reason: &ScriptError) {
-        self.alive.store(false, Ordering::Release);
-        for (_, mut run) in self.runs.borrow_mut().drain() {
-            let to_blame = Arc::ptr_eq(&run.meter, &self.meter.borrow());
-            run.report.ended =
-                Some(Err(if to_blame { reason.clone() } else { ScriptError::gone() }));
-            run.reports.send(run.report).ok();
-        }
-    }
-
-    fn is_stalled(&self) -> bool {
-        let runs = self.runs.borrow();
-        runs.values().all(|run| run.unanswered.is_empty())
-            && runs.values().any(|run| run.report.ended.is_none())
-    }
-
-    fn report(&self) {
-        let stalled = self.is_stalled();
-        self.runs.borrow_mut().retain(|_, run| {
-            if stalled {
-                let message = "the script waits for a promise that nothing can settle";
-                let error = || Err(ScriptError::new(ErrorKind::Stalled, message));
-                run.report.ended.get_or_insert_with(error);
-            }
-            let ended = run.report.ended.is_some();
-            if ended || !run.report.calls.is_empty() {
-                run.reports.send(std::mem::take(&mut run.report)).ok();
-            }
-            // Its unanswered calls are still to be rejected, which may let another run go on.
-            !ended || !run.unanswered.is_empty()
-        });
-    }
 }
 
 /// If the thread cannot start, every order fails to send.

@@ -36,7 +36,7 @@ pub(super) fn lineage(lineage: &Lineage) -> Value {
     let session = |header: &Header| {
         json!({
             "session_id": header.id,
-            "created_at": header.created_at.try_into().ok().and_then(date),
+            "created_at": date(header.created_at),
             "parent_session_id": header.parent_session,
         })
     };

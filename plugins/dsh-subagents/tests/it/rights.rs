@@ -93,7 +93,7 @@ async fn a_budget_covers_the_whole_tree() {
     let agent = harness.agent().budget(Budget::new().tokens_per_session(30)).await.unwrap();
     let nest = |prompt: String, _| call("subagent", wait_for(&prompt));
     let ended = agent.run((0..3).fold("deep".into(), nest)).await;
-    assert_eq!((ended.unwrap_err().code().as_str(), model.requests().len()), ("BUDGET", 3));
+    assert_eq!((ended.unwrap_err().code(), model.requests().len()), ("BUDGET", 3));
     service(&harness).start_continuable(&agent, spawn("more")).await.unwrap();
     settle(&agent).await;
     assert_eq!(model.requests().len(), 3);

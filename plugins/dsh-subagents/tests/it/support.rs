@@ -63,7 +63,7 @@ pub(crate) fn puppet() -> Recorded {
             (_, "fail") => ScriptedReply::text("half").then_fail(Failure::new("AUTH", "sk-secret")),
             (_, text) => match serde_json::from_str::<Vec<(String, Value)>>(text) {
                 Ok(asked) => calls(asked).unwrap(),
-                Err(_) => ScriptedReply::text(&format!("heard {text}")),
+                Err(_) => ScriptedReply::text(format!("heard {text}")),
             },
         };
         reply.with_usage(10, 0)

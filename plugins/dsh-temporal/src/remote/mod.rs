@@ -12,7 +12,7 @@ use dsh_core::Error;
 use dsh_llm::{CallConfig, Message};
 use dsh_session::code::SESSION_NOT_FOUND;
 use dsh_session::{Cursor, Header, Session, Subscription};
-use dsh_tools::{Approval, ParkedCall, ParkedCalls};
+use dsh_tools::{Approval, ParkedCalls, PendingApproval};
 use futures_util::{StreamExt, TryFutureExt};
 use serde_json::Value;
 use temporalio_client::{
@@ -121,7 +121,7 @@ impl RemoteAgent {
     }
 
     /// Its calls that were parked and have no answer yet, oldest first.
-    pub async fn parked(&self) -> Result<Vec<ParkedCall>, Error> {
+    pub async fn approvals(&self) -> Result<Vec<PendingApproval>, Error> {
         let Some(header) = self.header().await? else { return Ok(Vec::new()) };
         let calls = self.cluster.sessions.project::<ParkedCalls>(&self.id).await?;
         Ok(calls.waiting(&header).cloned().collect())
@@ -134,12 +134,16 @@ impl RemoteAgent {
         id: &str,
         approval: impl Into<Approval>,
         by: &str,
-    ) -> Result<Option<Reply>, Error> {
+    ) -> Result<Option<Reply>, RunError> {
         let (call, id) = (id.into(), uuid::Uuid::new_v4().to_string());
         let answer = Action::Answer { id, call, approval: approval.into(), by: by.into() };
         let Receipt { from, message } = self.submit(answer).await?;
         let Some(message) = message else { return Ok(None) };
-        Turn::find(&self.cluster.sessions, &self.id, from, message).await?.end().await.map(Some)
+        Turn::find(&self.cluster.sessions, &self.id, from, message)
+            .await?
+            .completed()
+            .await
+            .map(Some)
     }
 
     /// Every stored event from `cursor` on, for ever. It waits until the session exists.

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use dsh_agent_loop::{RunError, TextUpdate};
+use dsh_agent_loop::{RunError, Update};
 use dsh_session::SessionEvent;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
@@ -17,9 +17,9 @@ type Item = Result<Arc<SessionEvent>, RunError>;
 pub struct RemoteStream(pub(super) BoxStream<'static, Item>);
 
 impl RemoteStream {
-    /// Only the assistant's text, piece by piece. Text that a crash cut off is taken back.
-    pub fn text(self) -> impl Stream<Item = Result<TextUpdate, RunError>> + Send + Unpin {
-        TextUpdate::of(self)
+    /// Only what an end user may see. Text that a crash cut off is taken back.
+    pub fn updates(self) -> impl Stream<Item = Result<Update, RunError>> + Send + Unpin {
+        Update::of(self)
     }
 }
 

@@ -47,24 +47,19 @@ impl Turn {
         Ok(Self { log, awaited: message, is_inside, has_begun, held, spending, reply, is_over })
     }
 
-    /// The reply, however the turn ended.
-    pub(super) async fn end(mut self) -> Result<Reply, Error> {
+    pub(super) async fn completed(mut self) -> Result<Reply, RunError> {
         loop {
             if let Next::End(reply) = self.next().await? {
-                return Ok(*reply);
+                return reply.completed();
             }
         }
-    }
-
-    pub(super) async fn completed(self) -> Result<Reply, RunError> {
-        completed(self.end().await?)
     }
 
     pub(super) fn events(self) -> impl Stream<Item = Result<Arc<SessionEvent>, RunError>> {
         stream::try_unfold(self, |mut turn| async move {
             match turn.next().await? {
                 Next::Event(event) => Ok(Some((event, turn))),
-                Next::End(reply) => completed(*reply).map(|_| None),
+                Next::End(reply) => reply.completed().map(|_| None),
             }
         })
     }
@@ -140,11 +135,4 @@ impl Turn {
 
 fn is_end(event: &SessionEvent) -> bool {
     matches!(event.payload, Payload::TurnEnd { .. })
-}
-
-fn completed(reply: Reply) -> Result<Reply, RunError> {
-    match reply.reason {
-        EndReason::Completed => Ok(reply),
-        _ => Err(RunError::Incomplete(reply.into())),
-    }
 }

@@ -107,8 +107,8 @@ impl Intake<'_> {
                 Ok(Receipt { from, message: None })
             }
             Action::Answer { id, call, approval, by } => {
-                let receipt =
-                    Receipt { from, message: agent.send_answer(&call, approval, &by).await? };
+                let turn = agent.stream_answer(&call, approval, &by).await?;
+                let receipt = Receipt { from, message: turn.map(|it| it.message().id().into()) };
                 self.note(Note::Answered { id, receipt: receipt.clone() })?;
                 Ok(receipt)
             }

@@ -1,6 +1,6 @@
 //! A worker: Temporal's pollers on a thread of their own, and the sessions in the harness's runtime.
 
-mod activities;
+pub(crate) mod activities;
 mod gate;
 mod host;
 mod intake;
@@ -18,7 +18,7 @@ use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::activities::{Jobs, Mailbox};
+use self::activities::{Jobs, Mailbox};
 use self::host::Host;
 pub(crate) use self::intake::not_found;
 use crate::Cluster;

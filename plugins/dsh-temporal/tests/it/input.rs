@@ -46,6 +46,7 @@ async fn a_stream_gives_its_own_turn_and_temporal_sees_no_reply() {
     let history = decoded(&site.ask(&show).await.unwrap());
     assert!(history.contains("second"), "{history}");
     assert!(!history.contains("answer.") && !history.contains("waited"), "{history}");
+    site.pin_history("delivery").await;
 }
 
 /// The text of all the payloads in a history.
@@ -79,7 +80,7 @@ async fn a_steer_and_a_cancel_reach_the_worker_that_runs_the_turn() {
     client.chat.cancel().await.unwrap();
     assert_eq!(ends(client.chat.run("later")).await.unwrap().text, "Later.");
     let cancelled = ends(running).await.unwrap().unwrap_err();
-    assert_eq!((cancelled.code(), cancelled.partial().unwrap().steps), ("ABORTED".into(), 2));
+    assert_eq!((cancelled.code(), cancelled.partial().unwrap().steps), ("ABORTED", 2));
     assert_eq!(ends(queued).await.unwrap().unwrap_err().code(), code::WITHDRAWN);
     let history = client.history().await;
     assert_eq!(
@@ -106,7 +107,7 @@ async fn a_session_keeps_its_owner_folder_and_model() {
     assert_eq!((header.owner, header.cwd), (Some("acme".into()), Some(folder)));
     assert_eq!(site.model.requests()[1].config.model, "small");
     assert_eq!(stranger.cancel().await.unwrap_err().code(), code::SESSION_NOT_FOUND);
-    assert_eq!(stranger.parked().await.unwrap_err().code(), code::SESSION_NOT_FOUND);
+    assert_eq!(stranger.approvals().await.unwrap_err().code(), code::SESSION_NOT_FOUND);
     assert_eq!(
         stranger.subscribe(Cursor::START).await.unwrap_err().code(),
         code::SESSION_NOT_FOUND
@@ -140,7 +141,7 @@ async fn a_session_that_will_not_open_refuses_its_input_and_can_be_tried_again()
     let refusal = ends(client.chat.run(message.clone())).await.unwrap_err();
     assert_eq!(
         (refusal.code(), refusal.to_string()),
-        ("NO_TENANT".into(), "the tenant is unknown".into())
+        ("NO_TENANT", "the tenant is unknown".into())
     );
     broken.stop().await;
 
@@ -155,7 +156,7 @@ async fn a_session_that_will_not_open_refuses_its_input_and_can_be_tried_again()
 async fn input_that_waited_does_not_bring_an_erased_session_back() {
     let site = Site::start([say("Hello there."), say("Who are you?")]).await;
     let (client, first) = (site.client().await, site.worker("one").await);
-    let text: String = ends(client.chat.stream("hello").text().try_collect()).await.unwrap();
+    let text: String = ends(client.chat.stream("hello").updates().try_collect()).await.unwrap();
     assert_eq!(text, "Hello there.");
     site.until_workflow_ends().await;
     first.stop().await;

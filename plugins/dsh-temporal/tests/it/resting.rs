@@ -15,13 +15,13 @@ async fn a_parked_call_holds_nothing_and_runs_once_on_another_worker() {
     first.stop().await;
 
     let _second = site.worker("two").await;
-    let id = client.chat.parked().await.unwrap().remove(0).id;
+    let id = client.chat.approvals().await.unwrap().remove(0).id;
     let reply = ends(client.chat.answer(&id, true, "reviewer")).await.unwrap().unwrap();
     assert_eq!((reply.text, reply.reason), ("Paid.".into(), EndReason::Completed));
     let again = ends(client.chat.answer(&id, true, "reviewer")).await.unwrap_err();
     assert_eq!(again.code(), code::APPROVAL_NOT_FOUND);
     assert_eq!(site.ran(), ["pay on two"]);
-    assert_eq!(client.chat.parked().await.unwrap(), []);
+    assert_eq!(client.chat.approvals().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -48,6 +48,7 @@ async fn a_reminder_holds_nothing_and_wakes_a_worker() {
     until(async || client.history().await.last().unwrap() == "Tea time.").await;
     until_resting().await;
     assert_eq!(site.model.requests().len(), 5);
+    site.pin_history("reminders").await;
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use dsh_prelude::temporal::{Cluster, RemoteAgent, TemporalConfig, TemporalPlugin
 use dsh_prelude::*;
 use parking_lot::Mutex;
 use tempfile::TempDir;
+use temporalio_client::{ClientOptions, Connection, ConnectionOptions, UntypedWorkflow, Url};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinHandle;
 
@@ -82,6 +83,27 @@ impl Site {
 
     pub(crate) async fn workflow(&self) -> Value {
         self.ask(&["workflow", "describe", "--workflow-id", "dsh/chat"]).await.unwrap()
+    }
+
+    /// With `DSH_PIN` set, keeps the history so far for the workflow's replay test.
+    pub(crate) async fn pin_history(&self, name: &str) {
+        let release =
+            concat!(env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"));
+        let file = format!("{}/tests/histories/{release}-{name}.json", env!("CARGO_MANIFEST_DIR"));
+        if std::env::var_os("DSH_PIN").is_some() && !std::fs::exists(&file).unwrap() {
+            let address = format!("http://{}", self.config.address.as_deref().unwrap());
+            let options = ConnectionOptions::new(address.parse::<Url>().unwrap()).build();
+            let connection = Connection::connect(options).await.unwrap();
+            let client =
+                temporalio_client::Client::new(connection, ClientOptions::new("default").build())
+                    .unwrap();
+            let workflow = client.get_workflow_handle::<UntypedWorkflow>("dsh/chat");
+            let history = workflow.fetch_history(Default::default()).to_json().await.unwrap();
+            let history = String::from_utf8(history).unwrap();
+            let host = String::from_utf8(Command::new("uname").arg("-n").output().unwrap().stdout);
+            let host = format!("@{}", host.unwrap().trim());
+            std::fs::write(file, history.replace(&host, "@worker")).unwrap();
+        }
     }
 
     pub(crate) async fn until_workflow_ends(&self) {

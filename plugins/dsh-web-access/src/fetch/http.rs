@@ -17,7 +17,7 @@ use super::guard::Guard;
 use super::target;
 use crate::code::{WEB_FETCH_TOO_LARGE, WEB_REDIRECT_BLOCKED, WEB_UNSUPPORTED_CONTENT_TYPE};
 use crate::transport::{builder_for, failure, read_body};
-use crate::{Caller, FetchProvider, Page, Web};
+use crate::{Caller, FetchProvider, Page, WebAccess};
 
 const ACCEPTED: &str = "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5";
 
@@ -57,9 +57,14 @@ impl Default for HttpFetchConfig {
 impl Plugin for HttpFetchPlugin {
     const NAME: &'static str = "web-fetch-http";
     type Config = HttpFetchConfig;
-    type Inject = Arc<Web>;
+    type Inject = Arc<WebAccess>;
 
-    async fn apply(&self, cx: &Context, config: Self::Config, web: Arc<Web>) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: Self::Config,
+        web: Arc<WebAccess>,
+    ) -> Result<(), Error> {
         let guard = Guard::allowing(&config.allow)?;
         let provider = HttpFetch { guard, config, clients: Clients::default() };
         web.register_fetch(cx, "http", provider).map(drop)

@@ -17,7 +17,7 @@ pub use self::ranges::is_public;
 pub(crate) use self::target::MAX_URL_CHARS;
 use crate::Caller;
 
-/// A way to read a URL. Give it to [`Web::register_fetch`](crate::Web::register_fetch).
+/// A way to read a URL. Give it to [`WebAccess::register_fetch`](crate::WebAccess::register_fetch).
 #[async_trait]
 pub trait FetchProvider: Send + Sync + 'static {
     /// Says why it cannot be used now. It is asked before every call, so it should be cheap.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::api::{Api, Vendor};
-use crate::{Caller, Query, SearchProvider, SearchResult, Source, Web};
+use crate::{Caller, Query, SearchProvider, SearchResult, Source, WebAccess};
 
 const API_VERSION: &str = "2023-06-01";
 
@@ -63,9 +63,14 @@ impl Default for DeepSeekSearchConfig {
 impl Plugin for DeepSeekSearchPlugin {
     const NAME: &'static str = "web-search-deepseek";
     type Config = DeepSeekSearchConfig;
-    type Inject = Arc<Web>;
+    type Inject = Arc<WebAccess>;
 
-    async fn apply(&self, cx: &Context, config: Self::Config, web: Arc<Web>) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: Self::Config,
+        web: Arc<WebAccess>,
+    ) -> Result<(), Error> {
         let api = Api::new(&DEEPSEEK, &config.base_url, &config.api_key_env)?;
         web.register_search(cx, "deepseek-official", DeepSeek { api, config }).map(drop)
     }
@@ -151,6 +156,7 @@ impl DeepSeek {
     }
 }
 
+/// A web search was sent to DeepSeek's model.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Requested {

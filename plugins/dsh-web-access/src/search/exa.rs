@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::api::{Api, Vendor};
 use super::merge::MAX_SNIPPET_CHARS;
-use crate::{Caller, Query, SearchProvider, SearchResult, Source, Web};
+use crate::{Caller, Query, SearchProvider, SearchResult, Source, WebAccess};
 
 const EXA: Vendor = Vendor { name: "Exa", route: "search", key_header: "x-api-key", headers: &[] };
 
@@ -48,9 +48,14 @@ impl Default for ExaSearchConfig {
 impl Plugin for ExaSearchPlugin {
     const NAME: &'static str = "web-search-exa";
     type Config = ExaSearchConfig;
-    type Inject = Arc<Web>;
+    type Inject = Arc<WebAccess>;
 
-    async fn apply(&self, cx: &Context, config: Self::Config, web: Arc<Web>) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: Self::Config,
+        web: Arc<WebAccess>,
+    ) -> Result<(), Error> {
         let api = Api::new(&EXA, &config.base_url, &config.api_key_env)?;
         web.register_search(cx, "exa", Exa { api, search_type: config.search_type }).map(drop)
     }

@@ -17,7 +17,7 @@ pub(crate) use self::merge::merge;
 pub use self::perplexity::{PerplexitySearchConfig, PerplexitySearchPlugin};
 use crate::Caller;
 
-/// A way to search the web. Give it to [`Web::register_search`](crate::Web::register_search).
+/// A way to search the web. Give it to [`WebAccess::register_search`](crate::WebAccess::register_search).
 ///
 /// ```
 /// use dsh_core::Error;

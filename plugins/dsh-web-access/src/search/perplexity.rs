@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::api::{Api, Vendor};
-use crate::{Caller, Query, SearchProvider, SearchResult, Source, Web};
+use crate::{Caller, Query, SearchProvider, SearchResult, Source, WebAccess};
 
 const PERPLEXITY: Vendor =
     Vendor { name: "Perplexity", route: "search", key_header: "authorization", headers: &[] };
@@ -48,9 +48,14 @@ impl Default for PerplexitySearchConfig {
 impl Plugin for PerplexitySearchPlugin {
     const NAME: &'static str = "web-search-perplexity";
     type Config = PerplexitySearchConfig;
-    type Inject = Arc<Web>;
+    type Inject = Arc<WebAccess>;
 
-    async fn apply(&self, cx: &Context, config: Self::Config, web: Arc<Web>) -> Result<(), Error> {
+    async fn apply(
+        &self,
+        cx: &Context,
+        config: Self::Config,
+        web: Arc<WebAccess>,
+    ) -> Result<(), Error> {
         let api = Api::new(&PERPLEXITY, &config.base_url, &config.api_key_env)?;
         web.register_search(cx, "perplexity", Perplexity { api }).map(drop)
     }

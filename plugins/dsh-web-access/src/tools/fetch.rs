@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::fetch::MAX_URL_CHARS;
 use crate::text::{cut, excerpt};
-use crate::{Caller, Page, Web};
+use crate::{Caller, Page, WebAccess};
 
 /// For all that the model reads, whichever provider fetched it.
 const MAX_OUTPUT_CHARS: usize = 200_000;
@@ -19,7 +19,7 @@ const MAX_OUTPUT_CHARS: usize = 200_000;
 const CUT_NOTICE: &str = "\n\n[The page goes on, but was cut here.]";
 
 pub(super) struct WebFetch {
-    pub(super) web: Arc<Web>,
+    pub(super) web: Arc<WebAccess>,
     pub(super) timeout: Duration,
 }
 

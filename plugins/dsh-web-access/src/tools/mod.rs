@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::fetch::WebFetch;
 use self::search::WebSearch;
-use crate::Web;
+use crate::WebAccess;
 
 /// The plugin `tool-web`: the tools `web_search` and `web_fetch`.
 ///
@@ -47,7 +47,7 @@ impl Default for WebToolsConfig {
 impl Plugin for WebToolsPlugin {
     const NAME: &'static str = "tool-web";
     type Config = WebToolsConfig;
-    type Inject = (Arc<Tools>, Arc<Web>);
+    type Inject = (Arc<Tools>, Arc<WebAccess>);
 
     async fn apply(
         &self,

@@ -10,13 +10,13 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use crate::{Caller, SearchResult, Source, Web};
+use crate::{Caller, SearchResult, Source, WebAccess};
 
 const MAX_QUERIES: usize = 4;
 const MAX_SOURCES: usize = 8;
 
 pub(super) struct WebSearch {
-    pub(super) web: Arc<Web>,
+    pub(super) web: Arc<WebAccess>,
     pub(super) timeout: Duration,
 }
 

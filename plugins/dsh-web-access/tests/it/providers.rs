@@ -8,7 +8,7 @@ use dsh_tools::Batch;
 use dsh_tools::code::TOOL_TIMEOUT;
 use dsh_web_access::code::*;
 use dsh_web_access::{
-    Caller, FetchProvider, Page, Query, SearchProvider, SearchResult, Source, Web,
+    Caller, FetchProvider, Page, Query, SearchProvider, SearchResult, Source, WebAccess,
 };
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
@@ -94,7 +94,7 @@ async fn no_other_provider_stands_in_for_the_configured_one() {
 #[tokio::test]
 async fn a_provider_outlasts_a_restart_and_leaves_with_its_plugin() {
     let host = Host::new().await;
-    let own = plugin("own", |cx: Context, (): (), web: Arc<Web>| async move {
+    let own = plugin("own", |cx: Context, (): (), web: Arc<WebAccess>| async move {
         web.register_search(&cx, "own", Named("own")).map(drop)
     });
     let fiber = host.mount(own, Value::Null).await;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use dsh_core::{Context, Environment, Error, Fiber, Kernel, Plugin};
 use dsh_llm::{ToolCall, async_trait};
 use dsh_tools::{Batch, Outcome, TimeoutPlugin, Tools, ToolsPlugin};
-use dsh_web_access::{HttpFetchPlugin, Page, Resolver, Web, WebPlugin, WebToolsPlugin};
+use dsh_web_access::{HttpFetchPlugin, Page, Resolver, WebAccess, WebAccessPlugin, WebToolsPlugin};
 use serde_json::{Value, json};
 
 use crate::server::Server;
@@ -28,7 +28,7 @@ impl Host {
         let host = Self { kernel: Kernel::with_environment(environment).unwrap() };
         host.mount(ToolsPlugin, json!({})).await;
         host.mount(TimeoutPlugin, Value::Null).await;
-        host.mount(WebPlugin, web).await;
+        host.mount(WebAccessPlugin, web).await;
         host.mount(WebToolsPlugin, tools).await;
         host
     }
@@ -67,7 +67,7 @@ impl Host {
         self.kernel.context()
     }
 
-    pub(crate) fn web(&self) -> Arc<Web> {
+    pub(crate) fn web(&self) -> Arc<WebAccess> {
         self.cx().require().unwrap()
     }
 

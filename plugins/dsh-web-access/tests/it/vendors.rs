@@ -4,7 +4,7 @@ use dsh_core::Environment;
 use dsh_prelude::{ScriptedModel, ScriptedReply, testing};
 use dsh_tools::Outcome;
 use dsh_web_access::code::WEB_PROVIDER_ERROR;
-use dsh_web_access::{DeepSeekSearchConfig, WebPlugin, WebToolsPlugin};
+use dsh_web_access::{DeepSeekSearchConfig, WebAccessPlugin, WebToolsPlugin};
 use dsh_web_access::{DeepSeekSearchPlugin, ExaSearchPlugin, PerplexitySearchPlugin};
 use serde_json::{Value, json};
 
@@ -67,7 +67,7 @@ async fn deepseek_logs_what_it_sends_but_not_the_key() {
     config.base_url = server.url("/v1");
     let builder = testing::harness(&ScriptedModel::new([call, ScriptedReply::text("None.")]))
         .environment(Environment::empty().with_var("DEEPSEEK_API_KEY", KEY))
-        .plugin(WebPlugin, Default::default())
+        .plugin(WebAccessPlugin, Default::default())
         .plugin(WebToolsPlugin, Default::default())
         .plugin(DeepSeekSearchPlugin, config);
     let harness = builder.build().await.unwrap();

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Item;
-use crate::asks::{Decision, PendingApproval};
+use crate::asks::{AskedApproval, Decision};
 use crate::{Nothing, Request, Route, WebHost, code};
 
 pub(super) fn routes() -> Vec<Route> {
@@ -25,7 +25,7 @@ struct Verdict {
 async fn decide(host: WebHost, request: Request<Item, Verdict>) -> Result<Nothing, Error> {
     let (Item { id, item }, desk) = (request.path, &host.0.asks.approvals);
     let decision = request.input.decision;
-    match desk.answer((&id, &item), decision, PendingApproval::check) {
+    match desk.answer((&id, &item), decision, AskedApproval::check) {
         Err(error) if error.code() == code::NOT_PENDING => {
             host.answer_parked(&id, &item, decision).await?;
         }

@@ -61,7 +61,7 @@ async fn list(host: WebHost, request: Request<Nothing, Paging>) -> Result<Sessio
         let place = after.split_once('.').and_then(|(at, id)| Some((at.parse().ok()?, id.into())));
         place.ok_or_else(|| invalid("`after` is not a page's `next`"))
     };
-    let after: Option<(u64, String)> = after.map(place).transpose()?;
+    let after: Option<(i64, String)> = after.map(place).transpose()?;
     let mut all = host.by_activity(folder_of(&host, workspace).await?).await?;
     if let Some((time, id)) = after {
         all.retain(|it| (it.updated_at, &it.header.id) < (time, &id));
@@ -104,7 +104,7 @@ async fn search(host: WebHost, request: Request<Nothing, Searching>) -> Result<H
     });
     let search = Search::new(request.input.query).limit(MAX_HITS);
     for hit in index.search_sessions(&scope, &search).await?.hits {
-        let session = host.listed(&hit.session, hit.time.max(0).cast_unsigned()).await;
+        let session = host.listed(&hit.session, hit.time).await;
         hits.push(Hit { session, seq: hit.seq, snippet: hit.snippet });
     }
     Ok(Hits { hits })

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use dsh_core::{Context, Error};
 
 use super::not_found;
-use crate::workspaces::short_hash;
+use crate::hash::short_hash;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/ui.rs"));
 

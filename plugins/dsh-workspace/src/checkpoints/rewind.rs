@@ -10,7 +10,7 @@ use futures_util::TryStreamExt;
 use super::Checkpoints;
 use super::history::{Trail, trails};
 use crate::blocking::blocking;
-use crate::files::change::MAX_CHANGE_BYTES;
+use crate::files::rewrite::MAX_CHANGE_BYTES;
 use crate::fs::{Expect, Target};
 use crate::private::sha256;
 use crate::{Fs, code};

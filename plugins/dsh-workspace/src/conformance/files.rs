@@ -9,7 +9,7 @@ use crate::fs::{Expect, Filter, Line, Query, Target, Window};
 use crate::{Fs, code};
 
 /// Checks a provider of [`Fs`].
-pub async fn fs(fs: &dyn Fs, folder: &Path, sandbox: Limits) -> Result<(), Error> {
+pub async fn check_fs(fs: &dyn Fs, folder: &Path, sandbox: Limits) -> Result<(), Error> {
     let at = |name: &str| Target::new(folder.join(name), sandbox.clone());
     reads(fs, &at).await?;
     conditions(fs, &at("guarded.bin")).await?;

@@ -13,9 +13,8 @@ use std::sync::Arc;
 
 use dsh_core::Error;
 
-pub use self::files::fs;
-pub use self::processes::{shell, subprocess};
-use crate::code;
+pub use self::files::check_fs;
+pub use self::processes::{check_shell, check_subprocess};
 use crate::sandbox::Confinement;
 
 type Limits = Option<Arc<Confinement>>;
@@ -49,7 +48,7 @@ fn fails(promise: &str, got: Result<impl Debug, Error>, code: &str) -> Result<()
 
 fn broken(promise: &str, how: impl std::fmt::Display) -> Error {
     Error::new(
-        code::NOT_CONFORMANT,
+        dsh_core::code::NOT_CONFORMANT,
         format!("the provider breaks the promise \"{promise}\": {how}"),
     )
 }

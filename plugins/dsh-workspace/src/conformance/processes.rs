@@ -20,7 +20,7 @@ fn patient() -> RunLimits {
 }
 
 /// Checks a provider of [`Subprocess`], whose world must have a POSIX `sh` and its usual programs.
-pub async fn subprocess(
+pub async fn check_subprocess(
     subprocess: &dyn Subprocess,
     folder: &Path,
     sandbox: Limits,
@@ -69,7 +69,7 @@ pub async fn subprocess(
 }
 
 /// Checks a provider of [`Shell`] that speaks the POSIX shell language.
-pub async fn shell(shell: &dyn Shell, folder: &Path, sandbox: Limits) -> Result<(), Error> {
+pub async fn check_shell(shell: &dyn Shell, folder: &Path, sandbox: Limits) -> Result<(), Error> {
     let here = ProcessOptions::new(folder, sandbox);
     let first = shell.run("export LEFT=over", here.clone(), patient()).await;
     gives("a command succeeds", first.map(|out| out.exit_code), Some(0))?;

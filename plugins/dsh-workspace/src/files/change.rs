@@ -9,15 +9,13 @@ use dsh_core::Error;
 use dsh_tools::Call;
 use similar::TextDiff;
 
+use super::rewrite::MAX_CHANGE_BYTES;
 use super::{EditIntent, FileChanging, FileObserved, Files, WriteIntent, rewrite};
 use crate::blocking::blocking;
 use crate::code;
 use crate::fs::{Expect, Target, Version, errors};
 use crate::sandbox::Escalation;
 use crate::text;
-
-/// The largest file that is edited or written, all of which is held in memory.
-pub(crate) const MAX_CHANGE_BYTES: usize = 32 << 20;
 
 /// Each failed attempt means that another writer has succeeded.
 const MAX_ATTEMPTS: usize = 100;

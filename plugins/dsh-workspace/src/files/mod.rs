@@ -7,7 +7,7 @@ mod image;
 mod nearest;
 pub(crate) mod observed;
 mod read;
-mod rewrite;
+pub(crate) mod rewrite;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

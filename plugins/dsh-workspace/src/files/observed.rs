@@ -66,6 +66,7 @@ async fn seen(call: &Call, path: &Path) -> Result<Seen, Error> {
     })
 }
 
+/// The version of a file that the agent has seen.
 #[derive(Serialize, Deserialize)]
 struct Observed {
     path: String,

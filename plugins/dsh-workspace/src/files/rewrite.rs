@@ -6,11 +6,13 @@ use dsh_core::Error;
 use dsh_tools::code::INVALID_ARGS;
 use memchr::memmem;
 
-use super::change::MAX_CHANGE_BYTES;
 use super::nearest::nearest;
 use crate::code;
 use crate::fs::errors;
 use crate::text::{BOM, counted};
+
+/// The largest file that is edited or written, all of which is held in memory.
+pub(crate) const MAX_CHANGE_BYTES: usize = 32 << 20;
 
 /// `content` with the mark and the CRLF endings of the text that it replaces.
 pub(super) fn in_style_of(old: &str, mut content: String) -> String {

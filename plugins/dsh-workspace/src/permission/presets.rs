@@ -118,6 +118,7 @@ fn policy_of(preset: SandboxMode) -> ApprovalPolicy {
     }
 }
 
+/// A permission preset was chosen.
 #[derive(Serialize, Deserialize)]
 struct PresetChosen {
     preset: SandboxMode,

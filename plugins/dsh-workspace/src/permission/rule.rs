@@ -63,6 +63,17 @@ impl Rule {
         Self { decision, tool: tool.into(), arguments: BTreeMap::new(), exact: false }
     }
 
+    /// What a user's "always" allows of a call, with words for it: `this very call`, since the
+    /// arguments decide what a tool can reach, but `this tool` for an MCP server's, which is one action.
+    pub fn always(call: &Call) -> (Self, &'static str) {
+        match call.name() {
+            tool if tool.starts_with("mcp__") => {
+                (Self::new(RuleDecision::Allow, tool), "this tool")
+            }
+            tool => (Self::same_call(tool, call.arguments()), "this very call"),
+        }
+    }
+
     /// Allows calls with just these arguments, whatever their description, justification or timeout.
     pub fn same_call(tool: impl Into<String>, arguments: &Value) -> Self {
         let arguments =

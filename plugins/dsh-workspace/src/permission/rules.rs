@@ -135,6 +135,7 @@ async fn first<'a>(
     Ok(None)
 }
 
+/// An approval rule was remembered or forgotten.
 #[derive(Serialize, Deserialize)]
 struct RuleSet {
     rule: Rule,

@@ -255,6 +255,7 @@ impl Event for ModeChanging {
     type Mode = mode::Bail<String>;
 }
 
+/// The session has a sandbox mode of its own.
 #[derive(Serialize, Deserialize)]
 struct ModeSet {
     mode: SandboxMode,

@@ -2,17 +2,17 @@ use std::sync::Arc;
 
 use dsh_core::Error;
 use dsh_workspace::subprocess::{Process, ProcessOptions, ProcessOutput, RunLimits};
-use dsh_workspace::{Fs, Shell, Subprocess, code, conformance};
+use dsh_workspace::{Fs, Shell, Subprocess, conformance};
 
 use crate::support::Workspace;
 
 #[tokio::test]
 async fn the_local_providers_conform() -> Result<(), Error> {
     let ws = Workspace::new().await;
-    conformance::fs(&*ws.cx().require::<dyn Fs>()?, ws.root(), None).await?;
+    conformance::check_fs(&*ws.cx().require::<dyn Fs>()?, ws.root(), None).await?;
     let ws = Workspace::new().await;
-    conformance::subprocess(&*ws.cx().require::<dyn Subprocess>()?, ws.root(), None).await?;
-    conformance::shell(&*ws.cx().require::<dyn Shell>()?, ws.root(), None).await
+    conformance::check_subprocess(&*ws.cx().require::<dyn Subprocess>()?, ws.root(), None).await?;
+    conformance::check_shell(&*ws.cx().require::<dyn Shell>()?, ws.root(), None).await
 }
 
 struct DropsVariables(Arc<dyn Shell>);
@@ -42,7 +42,7 @@ impl Shell for DropsVariables {
 async fn a_faulty_provider_is_told_which_promise_it_breaks() {
     let ws = Workspace::new().await;
     let faulty = DropsVariables(ws.cx().require().unwrap());
-    let error = conformance::shell(&faulty, ws.root(), None).await.unwrap_err();
-    assert_eq!(error.code(), code::NOT_CONFORMANT);
+    let error = conformance::check_shell(&faulty, ws.root(), None).await.unwrap_err();
+    assert_eq!(error.code(), dsh_core::code::NOT_CONFORMANT);
     assert!(error.message().contains("explicit variables are passed"));
 }

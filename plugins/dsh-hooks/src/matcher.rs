@@ -5,8 +5,8 @@ use std::sync::Arc;
 use dsh_core::Error;
 use regex_lite::Regex;
 
-use super::invalid;
-use crate::hook::{Dialect, Point};
+use crate::dialect::invalid;
+use crate::dialect::{Dialect, Point};
 
 /// With no text, it fits everything.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub(crate) struct Matcher {
 const SEPARATORS: [char; 3] = ['|', ',', ' '];
 
 impl Matcher {
-    pub(super) fn new(dialect: Dialect, point: Point, text: Option<String>) -> Result<Self, Error> {
+    pub(crate) fn new(dialect: Dialect, point: Point, text: Option<String>) -> Result<Self, Error> {
         let is_ignored = matches!(point, Point::UserPromptSubmit | Point::Stop);
         let text = text.as_deref().map(str::trim);
         let Some(text) = text.filter(|text| !is_ignored && !matches!(*text, "" | "*")) else {
@@ -39,7 +39,7 @@ impl Matcher {
     }
 
     /// The syntax of a permission rule is valid here too, and fits no tool.
-    pub(super) fn likely_mistake(&self) -> Option<String> {
+    pub(crate) fn likely_mistake(&self) -> Option<String> {
         let text = self.text()?;
         let (tool, arguments) = text.strip_suffix(')').and_then(|it| it.split_once('(')).unzip();
         let is_name = |name: &str| !name.is_empty() && name.chars().all(char::is_alphanumeric);

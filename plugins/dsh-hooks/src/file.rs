@@ -1,20 +1,19 @@
 //! From the text of a settings or hooks file to its hooks.
 
-mod condition;
-mod matcher;
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dsh_core::{Context, Error, code};
+use dsh_core::{Context, Error};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use self::condition::Condition;
-pub(crate) use self::matcher::Matcher;
 use crate::NoticeKind;
-use crate::hook::{Dialect, Hook, Point, Source};
+use crate::condition::Condition;
+use crate::dialect::invalid;
+use crate::dialect::{Dialect, Point};
+use crate::hook::{Hook, Source};
+use crate::matcher::Matcher;
 
 /// The keys that would change what runs, if they were taken for unknown ones.
 const KEYS: &str = "hooks disableAllHooks SessionStart UserPromptSubmit PreToolUse PostToolUse Stop \
@@ -193,8 +192,4 @@ fn check_spelling(unknown: &BTreeMap<String, Value>) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-fn invalid(problem: impl ToString) -> Error {
-    Error::new(code::INVALID_FILE, problem.to_string())
 }

@@ -7,14 +7,14 @@ use dsh_llm::{Message, ToolCall};
 use dsh_session::{Cache, Header, LogEvent, Projection, Session, SessionEvent};
 use serde::{Deserialize, Serialize};
 
-use crate::approval::Decided;
-use crate::{Approval, ApprovalRequest, Approvals, Call, code};
+use super::events::{Approval, ApprovalDecided};
+use crate::Call;
 
-/// A call that was [parked](Approval::Parked).
+/// A call that waits for approval: in its turn, or in the log once it is [parked](Approval::Parked).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct ParkedCall {
+pub struct PendingApproval {
     /// The approval's id, by which it is answered.
     pub id: String,
     /// The session that asked. A fork has a copy of the question, and cannot answer it.
@@ -26,35 +26,39 @@ pub struct ParkedCall {
     /// Why a policy asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// What the tool said that the call would do, when it was parked.
+    /// What the tool said that the call would do, when it was asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preview: Option<String>,
-    /// When it was parked, in Unix milliseconds.
-    pub parked_at: u64,
+    /// When it was parked, in Unix milliseconds. `None` while its turn still waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parked_at: Option<i64>,
     /// From when it can no longer be granted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<u64>,
+    pub expires_at: Option<i64>,
 }
 
-impl LogEvent for ParkedCall {
+impl LogEvent for PendingApproval {
     const TYPE: &'static str = "approval/parked";
 }
 
-impl ParkedCall {
-    pub(crate) fn new(request: ApprovalRequest, session: &Session, ttl_ms: Option<u64>) -> Self {
-        let (ToolCall { name, arguments, .. }, parked_at) = (request.0.raw.clone(), now());
-        let ApprovalRequest { id, reason, preview, .. } = request;
-        let expires_at = ttl_ms.map(|ttl| parked_at.saturating_add(ttl));
+impl PendingApproval {
+    pub(super) fn new(call: &Call, session: &Session, reason: Option<String>) -> Self {
         Self {
-            id,
+            id: uuid::Uuid::new_v4().to_string(),
             session: session.id().into(),
-            tool_name: name,
-            arguments,
+            tool_name: call.name().into(),
+            arguments: call.0.raw.arguments.clone(),
             reason,
-            preview,
-            parked_at,
-            expires_at,
+            preview: None,
+            parked_at: None,
+            expires_at: None,
         }
+    }
+
+    pub(super) fn parked_for(&self, ttl_ms: Option<u64>) -> Self {
+        let at = now();
+        let expires_at = ttl_ms.map(|ttl| at.saturating_add_unsigned(ttl));
+        Self { parked_at: Some(at), expires_at, ..self.clone() }
     }
 
     /// Whether its time has run out.
@@ -63,8 +67,8 @@ impl ParkedCall {
     }
 }
 
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 
 /// A parked call with its answer.
@@ -72,7 +76,7 @@ fn now() -> u64 {
 #[non_exhaustive]
 pub struct AnsweredCall {
     /// The question.
-    pub parked: ParkedCall,
+    pub parked: PendingApproval,
     /// The answer.
     pub approval: Approval,
 }
@@ -80,7 +84,7 @@ pub struct AnsweredCall {
 impl AnsweredCall {
     /// Tells the model of the answer. Its id is fixed, so sending it again does nothing.
     pub fn notice(&self) -> Message {
-        let ParkedCall { tool_name, arguments, .. } = &self.parked;
+        let PendingApproval { tool_name, arguments, .. } = &self.parked;
         let verdict = match self.approval {
             Approval::AllowedOnce => "was approved, and runs now",
             Approval::Rejected => "was rejected, and has not run",
@@ -94,7 +98,7 @@ impl AnsweredCall {
 
     /// The call to run, if it was granted. Its id is fixed, and a log takes each id only once.
     pub fn granted_call(&self) -> Option<ToolCall> {
-        let ParkedCall { tool_name, arguments, .. } = &self.parked;
+        let PendingApproval { tool_name, arguments, .. } = &self.parked;
         Some(ToolCall::new(self.call_id()?, tool_name, arguments))
     }
 
@@ -111,13 +115,13 @@ impl AnsweredCall {
 /// A session's parked calls, as a projection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ParkedCalls {
-    waiting: Vec<ParkedCall>,
+    waiting: Vec<PendingApproval>,
     answered: Vec<AnsweredCall>,
 }
 
 impl ParkedCalls {
     /// Those of this session that have no answer yet, oldest first, expired ones included.
-    pub fn waiting<'a>(&'a self, session: &'a Header) -> impl Iterator<Item = &'a ParkedCall> {
+    pub fn waiting<'a>(&'a self, session: &'a Header) -> impl Iterator<Item = &'a PendingApproval> {
         self.waiting.iter().filter(|parked| parked.session == session.id)
     }
 
@@ -131,9 +135,9 @@ impl Projection for ParkedCalls {
     const CACHE: Option<Cache<Self>> = Some(Cache::new("parkedCalls", 2));
 
     fn apply(&mut self, event: &SessionEvent) {
-        if let Some(parked) = event.get::<ParkedCall>() {
+        if let Some(parked) = event.get::<PendingApproval>() {
             self.waiting.push(parked);
-        } else if let Some(Decided { id, outcome, .. }) = event.get() {
+        } else if let Some(ApprovalDecided { id, outcome, .. }) = event.get() {
             let decided = self.waiting.extract_if(.., |parked| parked.id == id);
             self.answered.extend(decided.map(|parked| AnsweredCall { parked, approval: outcome }));
         } else if let Some(message) = event.message() {
@@ -142,38 +146,6 @@ impl Projection for ParkedCalls {
                 None => message.id() != answered.notice_id(),
             });
         }
-    }
-}
-
-impl Approvals {
-    /// Logs who answered a parked call, and how. It runs nothing: for an agent, use its own
-    /// `answer`. A grant that comes too late is logged and returned as [`Approval::Cancelled`].
-    ///
-    /// Fails with `APPROVAL_NOT_FOUND` unless the call is waiting, so it is answered only once.
-    pub async fn decide(
-        &self,
-        session: &Session,
-        id: &str,
-        approval: Approval,
-        by: &str,
-    ) -> Result<AnsweredCall, Error> {
-        let _one_at_a_time = self.deciding.lock().await;
-        let calls = session.project::<ParkedCalls>().await?;
-        let parked = calls.waiting(session.header()).find(|parked| parked.id == id).cloned();
-        let parked = parked.ok_or_else(|| {
-            let message =
-                format!("no call waits for the approval `{id}`; it may be answered already");
-            Error::new(code::APPROVAL_NOT_FOUND, message)
-        })?;
-        let approval = match approval {
-            Approval::AllowedOnce if parked.is_expired() => Approval::Cancelled,
-            Approval::Parked => {
-                return Err(Error::new(code::INVALID_APPROVAL, "the call is parked already"));
-            }
-            given => given,
-        };
-        session.append(&Decided { id: id.into(), outcome: approval, by: Some(by.into()) })?;
-        Ok(AnsweredCall { parked, approval })
     }
 }
 

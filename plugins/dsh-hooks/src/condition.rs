@@ -6,8 +6,8 @@ use dsh_core::Error;
 use dsh_tools::Call;
 use regex_lite::{Regex, escape};
 
-use super::invalid;
-use crate::hook::Dialect;
+use crate::dialect::Dialect;
+use crate::dialect::invalid;
 use crate::likeness::Likeness;
 
 /// What can stand next to a command within a line of shell.
@@ -20,7 +20,7 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    pub(super) fn new(rule: &str) -> Result<Self, Error> {
+    pub(crate) fn new(rule: &str) -> Result<Self, Error> {
         let rule = rule.trim();
         let with_pattern = rule.strip_suffix(')').and_then(|rule| rule.split_once('('));
         let (tool, pattern) = with_pattern.unwrap_or((rule, "*"));

@@ -1,0 +1,4 @@
+bundles:
+- spine
+- base
+- headless

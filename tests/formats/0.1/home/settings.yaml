@@ -1,0 +1,2 @@
+agent-loop:
+  maxParallelToolCalls: 4

@@ -19,7 +19,7 @@ name = "readme-program"
 edition = "2024"
 
 [dependencies]
-dsh-prelude = {{ git = "{url}", rev = "{commit}" }}
+dsh-prelude = {source}
 schemars = "1"
 serde = {{ version = "1", features = ["derive"] }}
 tokio = {{ version = "1", features = ["macros", "rt-multi-thread"] }}
@@ -42,21 +42,21 @@ def first_program() -> str:
     return block[1]
 
 
-def build(crate: Path, program: str) -> Path:
-    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=CHECKOUT, text=True).strip()
-    (crate / "Cargo.toml").write_text(MANIFEST.format(url=CHECKOUT.as_uri(), commit=commit))
+def build(crate: Path, source: str) -> Path:
+    (crate / "Cargo.toml").write_text(MANIFEST.format(source=source))
     shutil.copyfile(CHECKOUT / "Cargo.lock", crate / "Cargo.lock")
     (crate / "src").mkdir()
-    (crate / "src/main.rs").write_text(program, encoding="utf-8")
+    (crate / "src/main.rs").write_text(first_program(), encoding="utf-8")
     target = Path(os.environ.get("CARGO_TARGET_DIR", CHECKOUT / "target")).resolve()
     subprocess.run(["cargo", "build", "--target-dir", target], cwd=crate, check=True)
     return target / "debug/readme-program"
 
 
-def main() -> None:
+def check(source: str, inside: Path | None = None) -> None:
+    """`source` is the dependency's value in the manifest."""
     script = [Reply(calls=[("track", {"id": 7})], chunks=3), Reply("It is on its way.", chunks=4)]
-    with tempfile.TemporaryDirectory() as scratch, MockLLM(script) as mock:
-        binary = build(Path(scratch), first_program())
+    with tempfile.TemporaryDirectory(dir=inside) as scratch, MockLLM(script) as mock:
+        binary = build(Path(scratch), source)
         outcome = run(binary, cwd=Path(scratch), env=model_variables(mock))
     assert outcome == (0, "It is on its way.\n", ""), outcome
 
@@ -66,6 +66,11 @@ def main() -> None:
     assert first["messages"][-1] == {"role": "user", "content": "Where is order 7?"}, first
     result = {"role": "tool", "tool_call_id": "call_0_0", "content": "Order 7 has shipped."}
     assert second["messages"][-1] == result, second
+
+
+def main() -> None:
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=CHECKOUT, text=True).strip()
+    check(f'{{ git = "{CHECKOUT.as_uri()}", rev = "{commit}" }}')
     print("The README's program builds by git URL and completes a tool round trip.")
 
 

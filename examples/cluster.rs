@@ -43,13 +43,13 @@ async fn main() -> Result<ExitCode, Error> {
 /// Rejects each call that needs approval. A service would ask a person, in any process and later.
 async fn converse(agent: &RemoteAgent, text: &str) -> Result<String, Error> {
     let mut reply = match agent.run(text).await {
-        Err(error) if error.code() == "SUSPENDED" => String::new(),
+        Err(error) if error.code() == code::SUSPENDED => String::new(),
         reply => return Ok(reply?.text),
     };
     while let Some(call) = agent.approvals().await?.first() {
         println!("{} asks for `{}` with {}", agent.id(), call.tool_name, call.arguments);
         match agent.answer(&call.id, false, "example").await {
-            Err(error) if error.code() == "SUSPENDED" => {}
+            Err(error) if error.code() == code::SUSPENDED => {}
             next => reply = next?.map_or(reply, |next| next.text),
         }
     }

@@ -183,7 +183,7 @@ async fn refusals_and_summaries(agent: &Agent) -> (usize, usize) {
 async fn answer(agent: &Agent, prompt: impl Into<Message>) -> String {
     agent.run(prompt).await.map_or_else(
         |error| {
-            assert_eq!(error.code(), "MAX_TOKENS", "{error}");
+            assert_eq!(error.code(), code::MAX_TOKENS, "{error}");
             error.partial().unwrap().text.clone()
         },
         |reply| reply.text,

@@ -58,7 +58,7 @@ def codes_page(crates: list[Crate]) -> str:
     ]
     return page(
         "Error codes",
-        "The codes of errors, model failures and failed tool results. `dsh_prelude::code` has them "
-        "as constants. A turn's [ending](../agents.md#how-a-turn-ends) is a code too.",
+        "The codes of errors, model failures, failed tool results and turns' "
+        "[endings](../agents.md#how-a-turn-ends). `dsh_prelude::code` has them as constants.",
         table(["Code", "Crate", "Meaning"], sorted(rows)),
     )

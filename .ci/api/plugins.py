@@ -70,6 +70,8 @@ def plugins_page(crates: list[Crate]) -> str:
 
     for crate in crates:
         found = {name_of(it): it for it in crate.impls("Plugin") if it.is_public}
+        # What `plugin()` makes goes by the name that it is given.
+        found.pop("function", None)
         rows = sorted(row(name, plugin) for name, plugin in found.items() if name)
         undocumented -= set(found)
         if rows:
@@ -83,7 +85,7 @@ def plugins_page(crates: list[Crate]) -> str:
         "[Config](config.md) has the keys.",
         *sections,
         "## Others",
-        f"These have no public type, and only a patch can name them: {code(*sorted(undocumented))}.",
+        f"These have no public type, so only a patch names them: {code(*sorted(undocumented))}.",
     )
 
 

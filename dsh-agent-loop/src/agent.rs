@@ -103,7 +103,7 @@ impl Agent {
     }
 
     /// Sends a message and gives the events of the turn that takes it. Dropping the stream early
-    /// withdraws the message or cancels that turn.
+    /// withdraws the message or cancels that turn, unless it was [detached](TurnStream::detach).
     pub fn stream(&self, message: impl Into<Message>) -> TurnStream {
         TurnStream::new(self.clone(), message.into())
     }
@@ -137,7 +137,7 @@ impl Agent {
     }
 
     /// The messages that no turn has taken yet, in the order in which they will be.
-    pub fn pending(&self) -> Vec<Message> {
+    pub fn inbox(&self) -> Vec<Message> {
         self.live.state.lock().inbox.messages()
     }
 

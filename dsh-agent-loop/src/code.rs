@@ -20,3 +20,5 @@ pub const INVALID_PROMPT: &str = "INVALID_PROMPT";
 pub const INVALID_ANSWER: &str = "INVALID_ANSWER";
 /// A budget limits cost, and the model has no price.
 pub const NO_PRICE: &str = "NO_PRICE";
+/// A turn ended because a budget is used up.
+pub const BUDGET: &str = "BUDGET";

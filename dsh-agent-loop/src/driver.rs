@@ -1,10 +1,11 @@
 //! The loop as a replaceable service, and the default one.
 
+use std::future::ready;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use dsh_core::{Context, Error, Plugin, Service};
+use dsh_core::{Context, Error, Plugin, Service, plugin};
 use dsh_llm::Llm;
 use dsh_session::EndReason;
 use dsh_tools::{Batch, Tools};
@@ -24,6 +25,13 @@ pub trait Driver: Send + Sync + 'static {
     async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason>;
 }
 
+#[async_trait]
+impl<D: Driver + ?Sized> Driver for Arc<D> {
+    async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
+        (**self).step(turn).await
+    }
+}
+
 impl Service for dyn Driver {
     const NAME: &'static str = "agentLoop";
 }
@@ -41,6 +49,16 @@ pub enum Flow {
 /// The plugin `agent-loop`, which provides the default [`Driver`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AgentLoopPlugin;
+
+impl AgentLoopPlugin {
+    /// The same plugin, with the same config, around another driver.
+    pub fn with<D: Driver>(driver: D) -> impl Plugin<Config = AgentLoopConfig> {
+        let driver = Arc::new(driver);
+        plugin(Self::NAME, move |cx: Context, config, _: <Self as Plugin>::Inject| {
+            ready(provide(&cx, driver.clone(), config))
+        })
+    }
+}
 
 /// The config of [`AgentLoopPlugin`].
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -68,18 +86,34 @@ impl Plugin for AgentLoopPlugin {
         config: AgentLoopConfig,
         _: Self::Inject,
     ) -> Result<(), Error> {
-        cx.provide::<dyn Driver>(Arc::new(DefaultDriver(config))).map(drop)
+        provide(cx, DefaultDriver, config)
     }
 }
 
-struct DefaultDriver(AgentLoopConfig);
+fn provide(cx: &Context, driver: impl Driver, config: AgentLoopConfig) -> Result<(), Error> {
+    cx.provide::<dyn Driver>(Arc::new(Configured { driver, config })).map(drop)
+}
+
+struct Configured<D> {
+    driver: D,
+    config: AgentLoopConfig,
+}
+
+#[async_trait]
+impl<D: Driver> Driver for Configured<D> {
+    async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
+        turn.max_parallel = self.config.max_parallel_tool_calls;
+        self.driver.step(turn).await
+    }
+}
+
+struct DefaultDriver;
 
 #[async_trait]
 impl Driver for DefaultDriver {
     async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
         let mut step = turn.open_step().await?;
         let reply = step.request().await?;
-        step.set_max_parallel(self.0.max_parallel_tool_calls);
         step.run_tools(&reply).await?;
         step.close().await
     }

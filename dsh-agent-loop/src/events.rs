@@ -174,7 +174,7 @@ pub enum StepDecision {
     /// is owed, the turn completes instead.
     Enter(Vec<Message>),
     /// Open the step with these messages, and take `reply` as the assistant's without asking the
-    /// model. Its tool calls run like any others.
+    /// model or the driver. Its tool calls run like any others.
     Answer {
         /// What enters history first.
         messages: Vec<Message>,

@@ -24,7 +24,7 @@ type Item = Result<Arc<SessionEvent>, RunError>;
 ///
 /// Unless the turn completed, a [`RunError`] follows as the last item. Chunks of an attempt that
 /// failed and was retried are among the events; `assistant/message` is what entered history.
-#[must_use = "dropping the stream withdraws the message; use `send` to detach"]
+#[must_use = "dropping the stream withdraws the message; see `detach`"]
 pub struct TurnStream {
     agent: Agent,
     message: Message,
@@ -49,6 +49,12 @@ impl TurnStream {
     pub(crate) fn detached(agent: Agent, message: Message) -> Result<Option<Self>, Error> {
         let sent = send_and_watch(&agent, message.clone())?;
         Ok(sent.map(|progress| Self { agent, message, progress, is_detached: true, events: None }))
+    }
+
+    /// Lets the turn go on if the stream is dropped, as when a client disconnects.
+    pub fn detach(mut self) -> Self {
+        self.is_detached = true;
+        self
     }
 
     /// The message that it follows.

@@ -1,7 +1,6 @@
 //! The things that a driver can do inside a step.
 
 use std::future::ready;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use dsh_core::{Error, contain};
@@ -22,18 +21,19 @@ type Shape<'a> = &'a (dyn Fn(&mut RequestHeader) + Send + Sync);
 pub struct Step<'a> {
     turn: &'a mut Turn,
     assembly: Arc<Assembly>,
-    /// What a listener said in the model's place.
-    given_reply: Option<Vec<Block>>,
-    max_parallel: NonZeroUsize,
 }
 
 impl<'a> Step<'a> {
-    pub(crate) fn new(
-        turn: &'a mut Turn,
-        assembly: Arc<Assembly>,
-        given_reply: Option<Vec<Block>>,
-    ) -> Self {
-        Self { turn, assembly, given_reply, max_parallel: Batch::DEFAULT_MAX_PARALLEL }
+    pub(crate) fn new(turn: &'a mut Turn, assembly: Arc<Assembly>) -> Self {
+        Self { turn, assembly }
+    }
+
+    /// Takes the whole step, with what a listener said in the model's place.
+    pub(crate) async fn take_with(mut self, reply: Vec<Block>) -> Result<Flow, EndReason> {
+        let reply = self.say(reply)?;
+        self.run_tools(&reply).await?;
+        self.session().end_step()?;
+        self.turn.flow().await
     }
 
     /// The turn.
@@ -51,8 +51,6 @@ impl<'a> Step<'a> {
     /// attempt is repeated for as long as a [`RequestFailed`] listener says so.
     ///
     /// On a cancel, the text and reasoning so far enter history, marked as interrupted.
-    ///
-    /// If a listener [answered](crate::StepDecision::Answer) the step, that is the reply.
     pub async fn request(&mut self) -> Result<Message, EndReason> {
         self.request_with(|_| {}).await
     }
@@ -63,9 +61,6 @@ impl<'a> Step<'a> {
         &mut self,
         shape: impl Fn(&mut RequestHeader) + Send + Sync,
     ) -> Result<Message, EndReason> {
-        if let Some(reply) = self.given_reply.take() {
-            return self.say(reply);
-        }
         loop {
             let call = self.prepare(&shape).await?;
             let (config, adapter) = (call.config().clone(), call.adapter().cloned());
@@ -115,11 +110,6 @@ impl<'a> Step<'a> {
         Ok(message)
     }
 
-    /// Limits how many tool bodies run at once in this step. The default is 10.
-    pub fn set_max_parallel(&mut self, bodies: NonZeroUsize) {
-        self.max_parallel = bodies;
-    }
-
     /// Runs the calls of this step's reply, logs their results, and queues their context for the
     /// next step. A reply is then owed, unless a tool concluded the turn.
     pub async fn run_tools(&mut self, reply: &Message) -> Result<Vec<Outcome>, EndReason> {
@@ -132,7 +122,7 @@ impl<'a> Step<'a> {
         let batch = Batch::new(reply.tool_calls().cloned())
             .session(self.session().clone())
             .cancel(self.turn.cancel_token().clone())
-            .max_parallel(self.max_parallel);
+            .max_parallel(self.turn.max_parallel);
         let outcomes = tools.run(cx, batch).await?;
         for message in outcomes.iter().flat_map(Outcome::context) {
             live.update(|state| {

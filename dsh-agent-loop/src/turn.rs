@@ -1,14 +1,18 @@
 //! A running turn, as a driver sees it.
 
 use std::future::ready;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use dsh_core::Service;
-use dsh_llm::Message;
+use dsh_llm::{Block, Message};
 use dsh_session::{CancelCause, EndReason};
+use dsh_tools::Batch;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Flow, PreStep, Step, StepDecision, SystemPrompt, TurnStopping, prompt};
+use crate::{
+    Agent, Assembly, Flow, PreStep, Step, StepDecision, SystemPrompt, TurnStopping, prompt,
+};
 
 /// One open turn. Its methods give `Err` when the turn must end, so a driver passes them on.
 #[derive(Debug)]
@@ -27,6 +31,7 @@ pub struct Turn {
     pub(crate) truncated: bool,
     /// Set by a tool's outcome that allows no further step.
     pub(crate) ending: Option<EndReason>,
+    pub(crate) max_parallel: NonZeroUsize,
 }
 
 impl Turn {
@@ -46,6 +51,7 @@ impl Turn {
             has_more: false,
             truncated: false,
             ending: None,
+            max_parallel: Batch::DEFAULT_MAX_PARALLEL,
         }
     }
 
@@ -59,7 +65,7 @@ impl Turn {
         self.number
     }
 
-    /// How many steps have been opened.
+    /// How many steps have been opened, those that a listener answered included.
     pub fn steps(&self) -> u32 {
         self.steps
     }
@@ -71,7 +77,22 @@ impl Turn {
 
     /// Claims input, assembles the prompt, asks [`PreStep`], and logs the step's start with the
     /// messages that enter.
+    ///
+    /// A step that a listener [answers](StepDecision::Answer), such as that of a call which was
+    /// granted late, is taken here, so no driver can lose it. The driver gets the step after it.
     pub async fn open_step(&mut self) -> Result<Step<'_>, EndReason> {
+        loop {
+            let (assembly, answer) = self.enter_step().await?;
+            let Some(reply) = answer else { return Ok(Step::new(self, assembly)) };
+            // Boxed, since most turns never need this large future.
+            if Box::pin(Step::new(self, assembly).take_with(reply)).await? == Flow::Done {
+                return Err(EndReason::Completed);
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    async fn enter_step(&mut self) -> Result<(Arc<Assembly>, Option<Vec<Block>>), EndReason> {
         self.ending.clone().map_or(Ok(()), Err)?;
         let (agent, turn, step) = (self.agent.clone(), self.number, self.steps + 1);
         let system_prompt = self.service::<SystemPrompt>().await?;
@@ -113,7 +134,7 @@ impl Turn {
         for message in messages {
             agent.session().log_input(message)?;
         }
-        Ok(Step::new(self, assembly, reply))
+        Ok((assembly, reply))
     }
 
     /// Whether there is more to do, after giving [`TurnStopping`] listeners their say.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use dsh_llm::{Chunk, FinishReason};
 use dsh_session::{EndReason, Payload, SessionEvent, SurfaceOp};
-use dsh_tools::{Approval, ApprovalAsked, ApprovalDecided};
+use dsh_tools::{Approval, ApprovalAsked, ApprovalDecided, PendingApproval};
 use futures_util::future::ready;
 use futures_util::{Stream, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 /// holds no prompt, reasoning, arguments or tool results.
 ///
 /// Printed, it is its new text, a new line for a retraction, and nothing otherwise. Collected into
-/// a `String`, updates give the text without what was taken back.
+/// a `String`, updates give the text without what was taken back. Either way, a blank line parts
+/// one reply from the next.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
@@ -24,6 +25,9 @@ pub enum Update {
     Text {
         /// The new text.
         text: String,
+        /// Whether it begins a reply after an earlier one, such as after tool calls.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        after_break: bool,
     },
     /// The attempt failed, so the end of the text so far is not part of the reply. A retry may
     /// follow.
@@ -58,7 +62,13 @@ pub enum Update {
         /// The tool.
         tool_name: String,
     },
-    /// An approval has its answer. A parked one has none in this turn, which ends as `suspended`.
+    /// An approval is to be answered later. Its call ends now, and the turn as `suspended`.
+    #[non_exhaustive]
+    ApprovalParked {
+        /// The approval.
+        id: String,
+    },
+    /// An approval has its answer.
     #[non_exhaustive]
     ApprovalDecided {
         /// The approval.
@@ -73,26 +83,10 @@ impl Update {
     pub fn of<E: Send>(
         events: impl Stream<Item = Result<Arc<SessionEvent>, E>> + Send + Unpin,
     ) -> impl Stream<Item = Result<Self, E>> + Send + Unpin {
-        let mut attempt = String::new();
+        let mut said = Said::default();
         events.try_filter_map(move |event| {
-            ready(Ok(Self::of_text(&event, &mut attempt).or_else(|| Self::of_call(&event))))
+            ready(Ok(said.update(&event).or_else(|| Self::of_call(&event))))
         })
-    }
-
-    fn of_text(event: &SessionEvent, attempt: &mut String) -> Option<Self> {
-        let has_failed = match &event.payload {
-            Payload::AssistantChunk { chunk: Chunk::TextDelta { text, .. }, .. } => {
-                *attempt += text;
-                return Some(Self::Text { text: text.clone() });
-            }
-            Payload::AssistantChunk { chunk: Chunk::Finish { reason, .. }, .. } => {
-                matches!(reason, FinishReason::Error { .. })
-            }
-            Payload::TurnEnd { reason, .. } => *reason == EndReason::Interrupted,
-            _ => return None,
-        };
-        let text = std::mem::take(attempt);
-        (has_failed && !text.is_empty()).then_some(Self::Retract { text })
     }
 
     fn of_call(event: &SessionEvent) -> Option<Self> {
@@ -105,6 +99,8 @@ impl Update {
             is_new.then_some(Self::ToolEnded { call_id, is_error })
         } else if let Some(ApprovalAsked { id, call_id, tool_name, .. }) = event.get() {
             Some(Self::ApprovalAsked { id, call_id, tool_name })
+        } else if let Some(PendingApproval { id, .. }) = event.get() {
+            Some(Self::ApprovalParked { id })
         } else {
             let ApprovalDecided { id, outcome, .. } = event.get()?;
             Some(Self::ApprovalDecided { id, outcome })
@@ -112,11 +108,37 @@ impl Update {
     }
 }
 
+#[derive(Default)]
+struct Said {
+    attempt: String,
+    owes_break: bool,
+}
+
+impl Said {
+    fn update(&mut self, event: &SessionEvent) -> Option<Update> {
+        let has_failed = match &event.payload {
+            Payload::AssistantChunk { chunk: Chunk::TextDelta { text, .. }, .. } => {
+                self.attempt += text;
+                let after_break = !text.is_empty() && std::mem::take(&mut self.owes_break);
+                return Some(Update::Text { text: text.clone(), after_break });
+            }
+            Payload::AssistantChunk { chunk: Chunk::Finish { reason, .. }, .. } => {
+                matches!(reason, FinishReason::Error { .. })
+            }
+            Payload::TurnEnd { reason, .. } => *reason == EndReason::Interrupted,
+            _ => return None,
+        };
+        let text = Some(std::mem::take(&mut self.attempt)).filter(|text| !text.is_empty())?;
+        self.owes_break = !has_failed;
+        has_failed.then_some(Update::Retract { text })
+    }
+}
+
 impl Extend<Update> for String {
     fn extend<I: IntoIterator<Item = Update>>(&mut self, updates: I) {
         for update in updates {
             match update {
-                Update::Text { text } => self.push_str(&text),
+                Update::Text { .. } => self.push_str(&update.to_string()),
                 Update::Retract { text } => {
                     self.truncate(self.strip_suffix(&text).unwrap_or(self).len())
                 }
@@ -129,7 +151,8 @@ impl Extend<Update> for String {
 impl fmt::Display for Update {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Text { text } => f.write_str(text),
+            Self::Text { text, after_break: true } => write!(f, "\n\n{text}"),
+            Self::Text { text, .. } => f.write_str(text),
             Self::Retract { .. } => f.write_str("\n"),
             _ => Ok(()),
         }

@@ -69,10 +69,9 @@ impl HarnessBuilder {
         self.provide_as(format!("service:{}", S::NAME), service)
     }
 
-    /// Puts your own loop in the place of the entry `agent-loop`.
+    /// Has the entry `agent-loop` run your own loop. Its config still applies.
     pub fn driver(self, driver: impl Driver) -> Self {
-        self.patch(Patch::new(LABEL).disable(AgentLoopPlugin::NAME))
-            .provide::<dyn Driver>(Arc::new(driver))
+        self.bundle(Bundle::new(LABEL).offer(AgentLoopPlugin::with(driver)))
     }
 
     fn provide_as<S: Service + ?Sized>(self, id: String, service: Arc<S>) -> Self {

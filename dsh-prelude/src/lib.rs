@@ -36,6 +36,7 @@
 //! feature `base` adds the bundles `base` and `headless`, and implies all the others but `inspect`,
 //! `postgres`, `temporal` and those of the servers: `acp`, `mcp-server`, `sdk` and `web`.
 
+pub mod code;
 pub mod testing;
 
 mod builder;
@@ -117,8 +118,8 @@ pub use dsh_workflow as workflow;
 pub use dsh_workspace as workspace;
 
 pub use dsh_agent_loop::{
-    Agent, AgentBuilder, Budget, Driver, Flow, PreStep, Reply, RunError, Section, StepDecision,
-    SystemPrompt, Turn, TurnStream, Update,
+    Agent, AgentBuilder, Budget, Driver, Flow, PreStep, Reply, RunError, Section, Step,
+    StepDecision, SystemPrompt, Turn, TurnStream, Update,
 };
 pub use dsh_agent_loop::{Answer, Fallback, Limit, Price, Prices};
 #[cfg(feature = "presets")]
@@ -128,8 +129,9 @@ pub use dsh_core::{Context, Environment, Error, Event, Next, Optional, Plugin, S
 pub use dsh_core::{mode, plugin};
 pub use dsh_llm::http::{Protocol, Provider};
 pub use dsh_llm::{
-    Block, CallConfig, Chunk, ChunkStream, Failure, LlmAdapter, Media, Message, Request,
-    ScriptedModel, ScriptedReply, ToolCall, ToolChoice, ToolResult, Usage, async_trait,
+    Block, CallConfig, CancellationToken, Chunk, ChunkStream, Failure, FinishReason, LlmAdapter,
+    Media, Message, Request, ScriptedModel, ScriptedReply, ToolCall, ToolChoice, ToolResult, Usage,
+    async_trait,
 };
 pub use dsh_session::{
     Cursor, EndReason, Listing, LogEvent, Payload, Projection, Session, SessionEvent,
@@ -139,70 +141,5 @@ pub use dsh_tools::{
     PendingApproval, PostExecute, PreExecute, Restriction, Tool, ToolError, Tools, tool,
     tool_with_context,
 };
-pub use futures_util::{StreamExt, TryStreamExt, stream};
+pub use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 pub use serde_json::{Value, json};
-
-/// The stable codes of [`Error::code`], [`Failure::code`] and failed tool results.
-pub mod code {
-    #[cfg(feature = "acp")]
-    pub use dsh_acp::code::*;
-    pub use dsh_agent_loop::code::*;
-    #[cfg(feature = "presets")]
-    pub use dsh_agent_presets::code::*;
-    #[cfg(feature = "compaction")]
-    pub use dsh_compaction::code::*;
-    #[cfg(feature = "context")]
-    pub use dsh_context::code::*;
-    pub use dsh_core::code::*;
-    #[cfg(feature = "external-agents")]
-    pub use dsh_external_agents::code::*;
-    #[cfg(feature = "goals")]
-    pub use dsh_goals::code::*;
-    #[cfg(feature = "guidance")]
-    pub use dsh_guidance::code::*;
-    #[cfg(feature = "inspect")]
-    pub use dsh_inspect::code::*;
-    #[cfg(feature = "interaction")]
-    pub use dsh_interaction::code::*;
-    pub use dsh_llm::code::*;
-    #[cfg(feature = "lsp")]
-    pub use dsh_lsp::code::*;
-    #[cfg(feature = "mcp")]
-    pub use dsh_mcp::code::*;
-    #[cfg(feature = "memory")]
-    pub use dsh_memory::code::*;
-    #[cfg(feature = "otel")]
-    pub use dsh_otel::code::*;
-    #[cfg(feature = "peer")]
-    pub use dsh_peer::code::*;
-    #[cfg(feature = "postgres")]
-    pub use dsh_postgres::code::*;
-    #[cfg(feature = "script")]
-    pub use dsh_script::code::*;
-    #[cfg(feature = "script-plugins")]
-    pub use dsh_script_plugins::code::*;
-    #[cfg(feature = "sdk")]
-    pub use dsh_sdk::code::*;
-    pub use dsh_session::code::*;
-    #[cfg(feature = "query")]
-    pub use dsh_session_query::code::*;
-    #[cfg(feature = "settings")]
-    pub use dsh_settings::code::*;
-    #[cfg(feature = "subagents")]
-    pub use dsh_subagents::code::*;
-    #[cfg(feature = "teams")]
-    pub use dsh_teams::code::*;
-    #[cfg(feature = "temporal")]
-    pub use dsh_temporal::code::*;
-    #[cfg(feature = "terminal")]
-    pub use dsh_terminal::code::*;
-    pub use dsh_tools::code::*;
-    #[cfg(feature = "web")]
-    pub use dsh_web::code::*;
-    #[cfg(feature = "web-access")]
-    pub use dsh_web_access::code::*;
-    #[cfg(feature = "workflow")]
-    pub use dsh_workflow::code::*;
-    #[cfg(feature = "workspace")]
-    pub use dsh_workspace::code::*;
-}

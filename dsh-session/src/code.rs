@@ -32,3 +32,9 @@ pub const CURSOR_LOST: &str = "CURSOR_LOST";
 pub const TOOL_OUTCOME_UNKNOWN: &str = "TOOL_OUTCOME_UNKNOWN";
 /// On a tool result: the model asked for the call, but it never began.
 pub const TOOL_NOT_STARTED: &str = "TOOL_NOT_STARTED";
+/// A turn ended because a reply hit the output limit.
+pub const MAX_TOKENS: &str = "MAX_TOKENS";
+/// A turn ended because a listener rejected a step.
+pub const BLOCKED: &str = "BLOCKED";
+/// A turn's process died, and a resume closed it.
+pub const INTERRUPTED: &str = "INTERRUPTED";

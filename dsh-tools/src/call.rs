@@ -181,9 +181,9 @@ impl CallContext {
     }
 
     /// Tells listeners of [`ToolProgress`] how the work is going. It is not logged.
-    pub fn progress(&self, update: impl Into<Value>) {
-        let _contained =
-            self.context().emit(&ToolProgress { call: self.call.clone(), update: update.into() });
+    pub fn progress(&self, update: impl Serialize) {
+        let update = serde_json::to_value(update).unwrap_or_else(|error| error.to_string().into());
+        let _contained = self.context().emit(&ToolProgress { call: self.call.clone(), update });
     }
 
     /// Adds a message that enters history after all of the step's results, even if the body fails.

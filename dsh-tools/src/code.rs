@@ -32,3 +32,5 @@ pub const ABORTED_BEFORE_DISPATCH: &str = "ABORTED_BEFORE_DISPATCH";
 pub const NESTING_TOO_DEEP: &str = "NESTING_TOO_DEEP";
 /// The tool asked for host state that the agent was not given.
 pub const MISSING_STATE: &str = "MISSING_STATE";
+/// A turn ended because a call was parked to wait for approval.
+pub const SUSPENDED: &str = "SUSPENDED";

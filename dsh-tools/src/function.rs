@@ -57,6 +57,7 @@ where
         body: Arc::new(move |args, cx| body(args, cx).map(to_json).boxed()),
         access: Arc::new(|_| Access::exclusive()),
         needs_approval: Arc::new(|_| false),
+        preview: None,
         side_effect_free: false,
         heeds_cancel: true,
         timeout: None,
@@ -64,6 +65,7 @@ where
 }
 
 type Body<A> = dyn Fn(A, CallContext) -> BoxFuture<'static, Result<Value, ToolError>> + Send + Sync;
+type Preview<A> = dyn Fn(&A) -> String + Send + Sync;
 
 /// The tool that [`tool`] and [`tool_with_context`] make. By default its calls run one at a time.
 #[must_use]
@@ -73,6 +75,7 @@ pub struct FnTool<A> {
     body: Arc<Body<A>>,
     access: Arc<dyn Fn(&A) -> Access + Send + Sync>,
     needs_approval: Arc<dyn Fn(&A) -> bool + Send + Sync>,
+    preview: Option<Arc<Preview<A>>>,
     side_effect_free: bool,
     heeds_cancel: bool,
     timeout: Option<Duration>,
@@ -86,6 +89,7 @@ impl<A> Clone for FnTool<A> {
             body: self.body.clone(),
             access: self.access.clone(),
             needs_approval: self.needs_approval.clone(),
+            preview: self.preview.clone(),
             ..*self
         }
     }
@@ -100,6 +104,11 @@ impl<A> FnTool<A> {
     /// Has the host approve the calls for which `needed` holds. With no answerer they are denied.
     pub fn approve_if(self, needed: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
         Self { needs_approval: Arc::new(needed), ..self }
+    }
+
+    /// Says what a call would do, for whoever is asked to approve it.
+    pub fn preview(self, preview: impl Fn(&A) -> String + Send + Sync + 'static) -> Self {
+        Self { preview: Some(Arc::new(preview)), ..self }
     }
 
     /// Declares that calls change nothing, so they need not wait for the log to be flushed. Whether
@@ -136,6 +145,10 @@ impl<A: DeserializeOwned + JsonSchema + Send + Sync + 'static> Tool for FnTool<A
 
     fn needs_approval(&self, args: &A) -> bool {
         (self.needs_approval)(args)
+    }
+
+    async fn preview(&self, args: &A, _: &Call) -> Option<String> {
+        self.preview.as_ref().map(|preview| preview(args))
     }
 
     fn is_side_effect_free(&self) -> bool {

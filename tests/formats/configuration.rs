@@ -74,7 +74,7 @@ async fn check(home: &Path) {
         let llm = harness.context().require::<llm::Llm>().unwrap();
         llm.register(harness.context(), &["scripted"], Arc::new(model.clone())).unwrap();
         let agent = harness.agent().model("scripted/model").await.unwrap();
-        assert_eq!(agent.run("Hello").await.unwrap_err().code(), "BUDGET");
+        assert_eq!(agent.run("Hello").await.unwrap_err().code(), code::BUDGET);
         let system = model.requests()[0].system.clone().unwrap();
         assert!(system.contains("A clerk.") && system.contains(home.to_str().unwrap()), "{system}");
         let log = agent.session().file().unwrap();

@@ -85,7 +85,7 @@ pub(crate) async fn write(store: Store) {
 
     let saved = shop.service::<dyn Attachments>().save(ID, vec![Upload::new(GIF)]).await.unwrap();
     let photo = Message::user("Here it is.").with(Block::image(&saved[0]));
-    assert_eq!(agent.run(photo).await.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(agent.run(photo).await.unwrap_err().code(), code::SUSPENDED);
     agent.inject("The customer is in Oslo.").unwrap();
     shop.service::<Titles>().rename(agent.session(), "A broken mug").await.unwrap();
     let goal = shop.service::<Goals>().create(&agent, "Settle order 7", None).await.unwrap();
@@ -125,7 +125,7 @@ pub(crate) async fn check(store: Store) {
     assert_eq!(shop.service::<Schedule>().list(&agent).await.unwrap()[0].prompt, "Ask again");
     let spent = session.project::<agents::Spending>().await.unwrap().session();
     assert_eq!(spent.usage, Usage::new(120, 30));
-    assert_eq!(agent.pending()[0].text(), "The customer is in Oslo.");
+    assert_eq!(agent.inbox()[0].text(), "The customer is in Oslo.");
 
     shop.model.push(ScriptedReply::text("It is paid back."));
     let parked = agent.approvals().await.unwrap().remove(0);

@@ -61,7 +61,7 @@ async fn an_amended_call_needs_its_own_approval_and_runs_as_approved() {
     let (builder, paid) = doubling(60, true);
     let harness = builder.build().await.unwrap();
     let agent = harness.agent().await.unwrap();
-    assert_eq!(agent.run("Pay.").await.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(agent.run("Pay.").await.unwrap_err().code(), code::SUSPENDED);
     let parked = agent.approvals().await.unwrap().remove(0);
     assert!(paid.lock().is_empty());
     agent.answer(&parked.id, Approval::AllowedOnce, "a reviewer").await.unwrap();

@@ -116,7 +116,7 @@ async fn a_cut_answer_and_a_panicking_check_are_no_answers() {
     let cut = say(&wien().to_string()).then_truncate();
     let model = offering(StructuredOutput::WithTools, vec![cut, say(&wien().to_string())]);
     let (_harness, agent) = start(&model).await;
-    assert_eq!(agent.ask::<Town>("Which?").await.unwrap_err().code(), "MAX_TOKENS");
+    assert_eq!(agent.ask::<Town>("Which?").await.unwrap_err().code(), code::MAX_TOKENS);
     let panicking = agent.ask::<Town>("Which?").check(|_| panic!("oh")).attempts(1);
     assert_eq!(panicking.await.unwrap_err().code(), code::INVALID_ANSWER);
 }

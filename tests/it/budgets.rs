@@ -14,7 +14,7 @@ fn runaway() -> ScriptedModel {
 /// Which limit of which scope ended the next turn, and after how many steps.
 async fn stop(agent: &Agent) -> Value {
     let error = ends(agent.run("go")).await.unwrap_err();
-    assert_eq!(error.code(), "BUDGET", "{error}");
+    assert_eq!(error.code(), code::BUDGET, "{error}");
     testing::check_log(agent.session()).await.unwrap();
     let reply = error.partial().unwrap();
     let reason = serde_json::to_value(&reply.reason).unwrap();
@@ -81,7 +81,7 @@ async fn time_cuts_a_stream_or_a_tool_short_and_spares_the_next_turn() {
         tokio::time::sleep(hour / 2).await;
         for _ in 0..2 {
             let began = tokio::time::Instant::now();
-            assert_eq!(agent.run("slow").await.unwrap_err().code(), "BUDGET");
+            assert_eq!(agent.run("slow").await.unwrap_err().code(), code::BUDGET);
             assert!(began.elapsed() > hour * 3 / 4 && began.elapsed() <= hour);
             let reason = &logged(&agent, "turn/end").await.pop().unwrap()["reason"];
             assert_eq!([&reason["scope"], &reason["limit"]], [scope, "time"]);
@@ -112,5 +112,5 @@ async fn a_time_limit_outlasts_a_reload_in_mid_step() {
     let turn = harness.agent().await.unwrap().stream("hi");
     gate.reached().await;
     harness.apply(Patch::new("test").configure("budget", limit(60))).await.unwrap();
-    assert_eq!(ends(turn.reply()).await.unwrap_err().code(), "BUDGET");
+    assert_eq!(ends(turn.reply()).await.unwrap_err().code(), code::BUDGET);
 }

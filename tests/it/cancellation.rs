@@ -102,7 +102,7 @@ async fn after_a_cancel_every_call_has_a_result_and_their_context_waits() {
     agent.cancel();
     assert_eq!(endings(&agent).await, ["aborted"]);
     assert_eq!(call_codes(&agent).await, ["ok", code::ABORTED, code::ABORTED_BEFORE_DISPATCH]);
-    assert_eq!(texts(&agent.pending()), ["context"]);
+    assert_eq!(texts(&agent.inbox()), ["context"]);
 }
 
 #[tokio::test]

@@ -72,7 +72,7 @@ async fn a_budget_covers_the_whole_tree() {
         let mut steps = Vec::new();
         for agent in [&grandchild, &sibling, &parent] {
             let error = agent.run("Go.").await.unwrap_err();
-            assert_eq!(error.code(), "BUDGET");
+            assert_eq!(error.code(), code::BUDGET);
             steps.push(error.partial().unwrap().steps);
         }
 

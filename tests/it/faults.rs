@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::future::ready;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -190,7 +189,6 @@ impl Driver for Chaos {
         let mut step = turn.open_step().await?;
         let reply = step.request().await?;
         self.visit("driver with calls open")?;
-        step.set_max_parallel(NonZeroUsize::MAX);
         step.run_tools(&reply).await?;
         step.close().await
     }

@@ -47,7 +47,7 @@ async fn a_stream_is_exactly_its_turn_even_if_read_late_and_ends_with_any_failur
     let mut pieces: Vec<_> = second.updates().collect().await;
     let error = pieces.pop().unwrap().unwrap_err();
     assert_eq!((error.code(), &*error.partial().unwrap().text), ("MAX_TOKENS", "two and cut"));
-    assert_eq!(Error::from(error).code(), "MAX_TOKENS");
+    assert_eq!(Error::from(error).code(), code::MAX_TOKENS);
     assert_eq!(
         pieces.into_iter().map(|piece| piece.unwrap().to_string()).collect::<String>(),
         "two and cut"

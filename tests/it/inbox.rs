@@ -33,7 +33,7 @@ async fn input_sent_while_tools_run_follows_their_results() {
     agent.send("next turn").unwrap();
     agent.steer("steered").unwrap();
     agent.inject("injected").unwrap();
-    assert_eq!(texts(&agent.pending()), ["steered", "injected", "next turn"]);
+    assert_eq!(texts(&agent.inbox()), ["steered", "injected", "next turn"]);
     gate.open();
     assert_eq!(endings(&agent).await, ["completed"; 2]);
     let expected = ["first", "", "waited", "steered", "injected", "ok", "next turn", "ok"];
@@ -91,7 +91,7 @@ async fn what_cannot_be_input_or_does_not_fit_is_refused_and_changes_nothing() {
     let fill = async |_| {
         (0..10_000).try_for_each(|_| agent.send("x")).unwrap();
         assert_eq!(agent.send("x").unwrap_err().code(), code::INBOX_FULL);
-        assert_eq!(agent.pending().len(), 10_000);
+        assert_eq!(agent.inbox().len(), 10_000);
         agent.cancel();
     };
     agent.maintain(fill).await.unwrap();
@@ -113,7 +113,7 @@ async fn maintenance_runs_alone_and_input_starts_after_it() {
             () = agent.idle() => panic!("the job is still running"),
             () = yields(20) => {}
         }
-        assert_eq!((agent.status(), agent.pending().len()), (Status::Idle, 1));
+        assert_eq!((agent.status(), agent.inbox().len()), (Status::Idle, 1));
     };
     agent.maintain(job).await.unwrap();
     assert_eq!(endings(&agent).await, ["completed"; 2]);

@@ -61,7 +61,7 @@ async fn disposal_closes_the_turn_then_the_scope_then_announces_and_starts_nothi
     assert!(turn.reply().await.unwrap_err().to_string().contains("agent was disposed"));
     assert_eq!(queued.reply().await.unwrap_err().code(), code::AGENT_DISPOSED);
     assert_eq!(endings(&agent).await, ["aborted"]);
-    assert_eq!(texts(&agent.pending()), ["second"]);
+    assert_eq!(texts(&agent.inbox()), ["second"]);
 }
 
 #[tokio::test]

@@ -263,7 +263,7 @@ async fn a_prompt_is_answered_once_wherever_a_crash_cut_its_way_into_history() {
         let harness = stored(&agreeable(), &copy).await;
         harness.agent().resume("chat").await.unwrap().dispose().await.unwrap();
         let agent = harness.agent().resume("chat").await.unwrap();
-        assert_eq!(agent.pending().len(), usize::from(is_pending), "{marker}");
+        assert_eq!(agent.inbox().len(), usize::from(is_pending), "{marker}");
         agent.wake();
         agent.idle().await;
         let expected = if is_pending { &["Precious.", "Yes."][..] } else { &["Precious."] };

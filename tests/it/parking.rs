@@ -35,7 +35,7 @@ impl Bank {
             async { Ok("paid") }
         });
         testing::harness(&self.model)
-            .tool(pay.approve_if(|payment| payment.euros > 100))
+            .tool(pay.approve_if(|it| it.euros > 100).preview(|it| format!("€{}", it.euros)))
             .approver(|_| async { Approval::Parked })
             .store_sessions_in(self.folder.path())
     }
@@ -48,11 +48,12 @@ impl Bank {
         );
         let harness = builder.build().await.unwrap();
         let agent = harness.agent().id("chat").await.unwrap();
-        assert_eq!(agent.run("Pay them.").await.unwrap_err().code(), "SUSPENDED");
+        assert_eq!(agent.run("Pay them.").await.unwrap_err().code(), code::SUSPENDED);
         let uses = testing::tool_uses(agent.session()).await.unwrap();
         let errors: Vec<_> = uses.iter().map(|used| used.error.as_deref()).collect();
         assert_eq!(errors, [None, Some(code::TOOL_PARKED), Some(code::TOOL_SUSPENDED)]);
         let parked = agent.approvals().await.unwrap();
+        assert_eq!(parked[0].preview.as_deref(), Some("€500"));
         harness.shutdown().await.unwrap();
         parked[0].id.clone()
     }
@@ -106,7 +107,7 @@ async fn a_later_grant_runs_the_logged_call_once_and_the_log_says_who_gave_it() 
 
     let (_harness, agent) = bank.reopen(bank.builder()).await;
     bank.model.push(ScriptedReply::call("pay", json!({ "euros": 500 })));
-    assert_eq!(agent.run("Again.").await.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(agent.run("Again.").await.unwrap_err().code(), code::SUSPENDED);
     assert_eq!(*bank.paid.lock(), [1, 500]);
 }
 
@@ -116,7 +117,7 @@ async fn a_reviewer_that_shuts_down_right_after_its_answer_loses_no_grant() {
     let id = bank.park(bank.builder()).await;
     let (harness, agent) = bank.reopen(bank.builder()).await;
     bank.model.push(ScriptedReply::call("pay", json!({ "euros": 600 })));
-    assert_eq!(agent.answer(&id, true, "finance").await.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(agent.answer(&id, true, "finance").await.unwrap_err().code(), code::SUSPENDED);
 
     bank.model.push(ScriptedReply::text("All paid."));
     let id = agent.approvals().await.unwrap().remove(0).id;
@@ -275,7 +276,9 @@ async fn a_waiting_call_can_be_parked_by_id_and_granted_later() {
     let bank = Bank::new();
     let (_harness, agent, turn, id) = asking(&bank).await;
     agent.answer(&id, Approval::Parked, "shutdown").await.unwrap();
-    assert_eq!(turn.reply().await.unwrap_err().code(), "SUSPENDED");
+    let updates: Vec<_> = turn.updates().collect().await;
+    assert_eq!(json!(updates[2].as_ref().ok()), json!({ "type": "approval-parked", "id": id }));
+    assert_eq!(updates.last().unwrap().as_ref().unwrap_err().code(), code::SUSPENDED);
     let [pending] = <[_; 1]>::try_from(agent.approvals().await.unwrap()).unwrap();
     assert!(pending.parked_at.is_some());
     assert_eq!(agent.answer(&id, true, "finance").await.unwrap().unwrap().text, "Done.");
@@ -301,4 +304,32 @@ async fn a_waiting_call_is_no_other_agents_to_answer_and_goes_with_a_cancel() {
     cannot_answer(&agent).await;
     assert_eq!(decision(&agent).await["outcome"], "cancelled");
     assert!(bank.paid.lock().is_empty());
+}
+
+#[tokio::test]
+async fn a_detached_turn_still_waits_when_its_stream_is_gone() {
+    let bank = Bank::new();
+    let (_harness, agent, turn, id) = asking(&bank).await;
+    drop(turn.detach());
+    agent.answer(&id, true, "finance").await.unwrap();
+    agent.idle().await;
+    assert_eq!(*bank.paid.lock(), [500]);
+}
+
+#[tokio::test]
+async fn a_grant_runs_under_a_driver_that_neither_asks_a_model_nor_runs_tools() {
+    struct Canned;
+    #[async_trait]
+    impl Driver for Canned {
+        async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
+            turn.open_step().await?.say(vec![Block::text("Noted.")])?;
+            Ok(Flow::Done)
+        }
+    }
+    let bank = Bank::new();
+    let id = bank.park(bank.builder()).await;
+    let (_harness, agent) = bank.reopen(bank.builder().driver(Canned)).await;
+    let reply = agent.answer(&id, true, "finance").await.unwrap().unwrap();
+    assert_eq!((&*reply.text, reply.steps, &bank.paid.lock()[..]), ("Noted.", 2, &[1, 500][..]));
+    testing::check_log(agent.session()).await.unwrap();
 }

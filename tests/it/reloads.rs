@@ -150,7 +150,7 @@ fn no_sequence_of_reloads_ends_an_agent_fails_a_turn_or_lets_a_call_past_a_polic
             }
             let toggle = |id: &&str| json!({ "id": id, "inject": if ticking.contains(id) { vec![] } else { vec!["tick"] } });
             let patch =
-                Patch::yaml("reload", &entries.iter().map(toggle).collect::<Value>().to_string());
+                Patch::yaml("reload", entries.iter().map(toggle).collect::<Value>().to_string());
             let (patch, refusal) = match outcome {
                 Outcome::Good => (Bundle::from(patch), None),
                 Outcome::FailsToStart => (

@@ -28,7 +28,7 @@ async fn another_harness_carries_on_with_history_pending_input_numbers_and_model
     assert_eq!(heard.all(), ["true"]);
     agent.send(first).unwrap();
     assert_eq!(agent.status(), Status::Idle);
-    assert_eq!(texts(&agent.pending()), ["note", "two"]);
+    assert_eq!(texts(&agent.inbox()), ["note", "two"]);
     assert_eq!(agent.run("three").await.unwrap().turn, 3);
     assert_eq!(history(&agent), ["one", "ok", "note", "two", "ok", "three", "ok"]);
     let requests = model.requests();
@@ -93,7 +93,7 @@ async fn a_log_that_a_crash_cut_inside_a_tool_resumes_with_its_queue_and_runs_no
 
     let survivor = stored(&model, &copy).await;
     let agent = survivor.agent().resume("a").await.unwrap();
-    assert_eq!(texts(&agent.pending()), ["two"]);
+    assert_eq!(texts(&agent.inbox()), ["two"]);
     agent.run("three").await.unwrap();
     assert_eq!(endings(&agent).await, ["interrupted", "completed", "completed"]);
     assert_eq!(call_codes(&agent).await, [code::TOOL_OUTCOME_UNKNOWN]);

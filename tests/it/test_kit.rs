@@ -20,7 +20,7 @@ async fn check_log_names_an_open_turn_results_out_of_order_and_an_undecided_appr
         let session = Session::in_memory(Header::new()).unwrap();
         session.start_turn().and_then(|_| write(&session)).unwrap();
         let error = testing::check_log(&session).await.unwrap_err();
-        assert!(error.code() == testing::INVARIANT && error.message().contains(rule), "{error}");
+        assert!(error.code() == code::INVARIANT && error.message().contains(rule), "{error}");
     };
     broken(|_| Ok(()), "still open").await;
     let undecided = |session: &Session| {
@@ -61,7 +61,7 @@ async fn check_requests_notices_any_difference_from_the_log() {
         let mut sent = model.requests();
         change(&mut sent);
         let error = testing::check_requests(agent.session(), &sent).await.unwrap_err();
-        assert_eq!(error.code(), testing::INVARIANT);
+        assert_eq!(error.code(), code::INVARIANT);
     }
 }
 
@@ -72,5 +72,5 @@ async fn check_requests_does_not_pass_for_want_of_requests() {
     testing::check_requests(agent.session(), &[]).await.unwrap();
     agent.run("hi").await.unwrap();
     let error = testing::check_requests(agent.session(), &model.requests()).await.unwrap_err();
-    assert_eq!(error.code(), testing::INVARIANT);
+    assert_eq!(error.code(), code::INVARIANT);
 }

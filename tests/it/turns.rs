@@ -163,3 +163,39 @@ async fn replies_text_and_failures_can_be_passed_on() {
     assert_eq!((&sent["turn"], &sent["reason"]["error"]["code"]), (&json!(2), &json!("AUTH")));
     assert_eq!(&serde_json::from_value::<Reply>(sent).unwrap(), error.partial().unwrap());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_limit_on_parallel_calls_holds_for_any_driver() {
+    struct OneShot;
+    #[async_trait]
+    impl Driver for OneShot {
+        async fn step(&self, turn: &mut Turn) -> Result<Flow, EndReason> {
+            let mut step = turn.open_step().await?;
+            let reply = step.request().await?;
+            step.run_tools(&reply).await?;
+            Ok(Flow::Done)
+        }
+    }
+    for (limit, seconds) in [(1, 2), (usize::MAX, 1)] {
+        let nap = tool("nap", "Sleep", |(): ()| async {
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            Ok(())
+        });
+        let config = json!({ "maxParallelToolCalls": limit });
+        let model = ScriptedModel::new([call("nap").and_call("nap", json!({}))]);
+        let builder = testing::harness(&model).tool(nap.access(|()| Access::none()));
+        let builder = builder.patch(Patch::new("pool").configure("agent-loop", config));
+        let harness = builder.driver(OneShot).build().await.unwrap();
+        let (agent, start) = (harness.agent().await.unwrap(), tokio::time::Instant::now());
+        agent.run("Rest.").await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), seconds);
+    }
+}
+
+#[tokio::test]
+async fn the_text_of_two_replies_is_parted_once() {
+    let first = say("Looking.").and_call("ping", json!({}));
+    let (_harness, agent) = start(&ScriptedModel::new([first, call("ping"), say("Found.")])).await;
+    let text: String = agent.stream("Where?").updates().try_collect().await.unwrap();
+    assert_eq!(text, "Looking.\n\nFound.");
+}

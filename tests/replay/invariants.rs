@@ -28,7 +28,7 @@ async fn breaks(rule: &str, write: fn(&Session) -> Result<u64, Error>) {
     };
     agent.context().listen().once().wrap(listener).unwrap();
     let error = agent.run("hi").await.unwrap_err();
-    assert!(error.code() == testing::INVARIANT && error.to_string().contains(rule), "{error}");
+    assert!(error.code() == code::INVARIANT && error.to_string().contains(rule), "{error}");
     assert_eq!(agent.run("again").await.unwrap().text, "ok");
 }
 

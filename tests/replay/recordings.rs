@@ -35,7 +35,7 @@ async fn a_recording_is_made_replayed_and_compared() {
 
     let fails = async |builder, part: &str| {
         let error = replay().run(builder).await.unwrap_err();
-        assert!(error.code() == "REPLAY_MISMATCH" && error.message().contains(part), "{error}");
+        assert!(error.code() == code::REPLAY_MISMATCH && error.message().contains(part), "{error}");
     };
     fails(app(&silent(), "down"), "turn 1, step 2: message 3 differs").await;
     fails(app(&silent(), "down"), "\n+down\n").await;
@@ -62,7 +62,7 @@ async fn times_count_only_if_they_are_to_be_exact() {
     for changed in ["due 1999-12-31, hold 30s", "due 2026-01-05, hold 900s"] {
         replay().run(app(&silent(), changed)).await.unwrap();
         let error = replay().exact_times().run(app(&silent(), changed)).await.unwrap_err();
-        assert_eq!(error.code(), "REPLAY_MISMATCH");
+        assert_eq!(error.code(), code::REPLAY_MISMATCH);
     }
 }
 
@@ -187,6 +187,27 @@ async fn a_parked_call_is_answered_again() {
     let live = replay().run(testing::harness(&silent()).tool(pay())).await.unwrap();
     assert_eq!(testing::tool_uses(live.session()).await.unwrap()[1].result, "paid");
     replay().recorded_tools().run(testing::harness(&silent())).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_approval_that_was_answered_by_id_is_given_again_and_must_be_asked_for() {
+    let pay = || tool("pay", "Pay", |(): ()| async { Ok("paid") });
+    let model =
+        ScriptedModel::new([ScriptedReply::call("pay", json!({})), ScriptedReply::text("Done.")]);
+    let builder = testing::harness(&model).tool(pay().approve_if(|()| true));
+    let harness = builder.approver(|_| std::future::pending::<bool>()).build().await.unwrap();
+    let agent = harness.agent().await.unwrap();
+    let mut updates = agent.stream("pay").updates();
+    while let Some(update) = updates.try_next().await.unwrap() {
+        if let Update::ApprovalAsked { id, .. } = update {
+            agent.answer(&id, true, "host").await.unwrap();
+        }
+    }
+
+    let replay = |pay| Replay::session(agent.session()).run(testing::harness(&silent()).tool(pay));
+    replay(pay().approve_if(|()| true)).await.unwrap();
+    let error = replay(pay()).await.unwrap_err();
+    assert!(error.message().contains("`pay` needed approval"), "{error}");
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ fn job(tool: &'static str, id: &str) -> Asked {
 
 fn notices(agent: &Agent) -> Vec<String> {
     let history = agent.session().history();
-    let all = history.iter().cloned().chain(agent.pending()).map(|message| message.text());
+    let all = history.iter().cloned().chain(agent.inbox()).map(|message| message.text());
     all.filter(|text| text.contains("job has ended")).collect()
 }
 

@@ -34,7 +34,7 @@ async fn a_rewind_restores_the_files_and_forks_the_session(world: World) {
 
     let site = site.restart(&done.session).await;
     assert_eq!(
-        (testing::tool_uses(site.agent.session()).await.unwrap().len(), site.agent.pending()),
+        (testing::tool_uses(site.agent.session()).await.unwrap().len(), site.agent.inbox()),
         (2, vec![])
     );
     site.ok(read("old")).await;
@@ -42,7 +42,7 @@ async fn a_rewind_restores_the_files_and_forks_the_session(world: World) {
     let start = rewind(&site, Rewind::to_turn(0)).await.unwrap().session;
     assert_eq!(site.get("old").unwrap(), FIRST);
     let site = site.restart(&start).await;
-    assert_eq!((site.agent.session().history().len(), site.agent.pending()), (0, vec![]));
+    assert_eq!((site.agent.session().history().len(), site.agent.inbox()), (0, vec![]));
 }
 
 #[tokio::test]

@@ -90,7 +90,7 @@ impl Site {
             .with_var("DSH_HOME", root.join("home").to_str().unwrap())
             .with_cwd(root.join(cwd));
         let builder = testing::harness(&model).environment(environment).bundle(base());
-        let patches = ground.patches.iter().map(|patch| Patch::yaml("test", &patch.to_string()));
+        let patches = ground.patches.iter().map(|patch| Patch::yaml("test", patch.to_string()));
         let harness = patches.fold(builder, HarnessBuilder::patch).build().await.unwrap();
         let agent = resumed.into_iter().fold(harness.agent(), AgentBuilder::resume).await.unwrap();
         Self { agent, harness, model, ground }

@@ -132,7 +132,7 @@ impl Conversation {
 
     /// What the user sent and no step has taken.
     pub(super) fn unread(&self) -> Vec<Message> {
-        self.agent.pending().into_iter().filter(Message::is_human).collect()
+        self.agent.inbox().into_iter().filter(Message::is_human).collect()
     }
 
     /// What closing now would cut short, such as "stops the turn and 1 background job".

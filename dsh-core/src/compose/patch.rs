@@ -52,10 +52,10 @@ impl Patch {
     }
 
     /// A patch from YAML text.
-    pub fn yaml(label: &str, text: &str) -> Self {
+    pub fn yaml(label: &str, text: impl AsRef<str>) -> Self {
         Self {
             label: label.into(),
-            source: Source::Text(text.into()),
+            source: Source::Text(text.as_ref().into()),
             form: Form::Items,
             folder: PathBuf::new(),
             edits: vec![],

@@ -30,7 +30,7 @@ fn default_port() -> u16 {
     80
 }
 
-struct Pinned;
+pub(crate) struct Pinned;
 
 impl Plugin for Pinned {
     const NAME: &str = "pinned";

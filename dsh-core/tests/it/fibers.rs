@@ -253,3 +253,42 @@ async fn a_destructor_that_panics_stalls_nothing() {
     finishes(kernel.shutdown()).await;
     assert_eq!(kernel.census(), Census::default());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_long_start_hears_that_it_is_being_disposed_and_no_sooner() {
+    let (_kernel, cx, log) = start();
+    let heard = log.clone();
+    let patient = plugin("patient", move |cx: Context, (): (), (): ()| {
+        let heard = heard.clone();
+        async move {
+            cx.leaving().await;
+            heard.push("leaving");
+            Ok(())
+        }
+    });
+    let fiber = cx.mount(patient, ()).unwrap();
+    idle().await;
+    assert_eq!((fiber.name(), log.take().len()), ("patient", 0));
+    finishes(fiber.dispose()).await;
+    assert_eq!(log.take(), ["leaving"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waiting_child_does_not_start_while_its_parent_stops() {
+    let (kernel, cx, log) = start();
+    let latch = Latch::new(false);
+    let (held, used) = (latch.clone(), log.clone());
+    let parent = simple("parent", move |cx| {
+        cx.mount(db_user(&used), ())?;
+        cx.defer_async(held.pass())
+    });
+    let parent = cx.mount(parent, ()).unwrap();
+    kernel.settle().await;
+    parent.dispose();
+    idle().await;
+    cx.provide(db("late")).unwrap();
+    idle().await;
+    latch.set(true);
+    kernel.settle().await;
+    assert_eq!(log.take(), NOTHING);
+}

@@ -230,7 +230,7 @@ async fn check_steps(steps: Vec<(usize, Step, u8)>) {
 fn as_patch(entries: &Entries) -> Patch {
     let entries = entries.iter().map(|(n, c)| format!("{{ id: p{n}, name: p{n}, config: {c} }}"));
     let entries = entries.collect::<Vec<_>>().join(", ");
-    Patch::yaml("edit", &format!("- {{ id: all, config: [{entries}] }}"))
+    Patch::yaml("edit", format!("- {{ id: all, config: [{entries}] }}"))
 }
 
 /// Whether these entries can all become active, judged without the kernel.

@@ -39,7 +39,7 @@ async fn bundles_apply_as_listed_and_then_the_profile_and_the_home() {
     };
     let entries = insert(&["id: a, name: probe", "id: b, name: probe", "id: c, name: probe"]);
     let available = [
-        Bundle::new("app").patch(Patch::yaml("app", &set(&["a", "b", "c"], "app"))),
+        Bundle::new("app").patch(Patch::yaml("app", set(&["a", "b", "c"], "app"))),
         rig.catalogue().patch(Patch::yaml("base", &entries)),
     ];
     write(home, "profiles/p/profile.yml", "\u{feff}bundles:\r\n  - catalogue\r\n  - app\r\n");

@@ -230,3 +230,48 @@ async fn shutdown_during_a_reload_ends_both() {
     assert_eq!(rig.kernel.census(), Census::default());
     assert_eq!(loader.reload().await.unwrap_err().code(), code::TREE_UNAVAILABLE);
 }
+
+#[tokio::test]
+async fn a_pinned_child_holds_its_parent_too() {
+    let (rig, loader) = running(&[A, B]).await;
+    rig.context_of("a").mount(Pinned, json!({})).unwrap().wait().await.unwrap();
+    let error = edit(&rig, &loader, &[B]).await.unwrap_err();
+    assert_error(&error, code::RESTART_REQUIRED, &["`pinned`"]);
+    edit(&rig, &loader, &[A]).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_reload_begins_once_a_shutdown_has() {
+    let (rig, loader) = running(&[A]).await;
+    let latch = Latch::new(false);
+    let held = latch.clone();
+    rig.cx.on_async(move |_: Arc<dsh_core::Stopping>| held.pass()).unwrap();
+    rig.kernel.shutdown();
+    idle().await;
+    let error = edit(&rig, &loader, &[A, B]).await.unwrap_err();
+    assert_eq!((error.code(), rig.log.take().len()), (code::TREE_UNAVAILABLE, 0));
+    latch.set(true);
+}
+
+#[tokio::test]
+async fn an_entry_that_names_a_file_mounts_the_plugin_for_its_ending() {
+    struct Lua(Log);
+    impl dsh_core::Plugin for Lua {
+        const NAME: &str = "lua";
+        const FILE_ENDINGS: &[&str] = &[".lua"];
+        type Config = serde_json::Value;
+        type Inject = ();
+
+        async fn apply(&self, _: &Context, config: Self::Config, (): ()) -> Result<(), Error> {
+            self.0.push(config.to_string());
+            Ok(())
+        }
+    }
+    let (rig, loader) = running(&[A]).await;
+    loader.apply(Bundle::new("lua").offer(Lua(rig.log.clone()))).await.unwrap();
+    edit(&rig, &loader, &[A, "name: ./Rules.LUA, config: 1"]).await.unwrap();
+    let given = json!({ "file": rig.folder.path().join("Rules.LUA"), "config": 1 });
+    assert_eq!(rig.log.take(), [given.to_string()]);
+    let error = edit(&rig, &loader, &[A, "name: ./rules.py"]).await.unwrap_err();
+    assert!(error.message().contains("no plugin is named"), "{error}");
+}

@@ -217,3 +217,16 @@ async fn intercepts_overlay_the_defaults_key_by_key_with_the_nearest_last() {
     assert_eq!(cx.intercepted::<Db, _>(&defaults).unwrap(), defaults);
     assert_eq!(cx.intercept::<Db>(5).unwrap_err().code(), code::INVALID_CONFIG);
 }
+
+#[tokio::test]
+async fn withdrawing_one_service_leaves_the_others_of_its_provider() {
+    let (kernel, cx, _) = start();
+    let both = plugin("both", async |cx: Context, (): (), (): ()| {
+        cx.provide(db("kept"))?;
+        cx.provide(Arc::new(Cache))?.dispose().await;
+        Ok(())
+    });
+    cx.mount(both, ()).unwrap();
+    kernel.settle().await;
+    assert_eq!((db_seen_by(&cx).as_deref(), cx.get::<Cache>().is_some()), (Some("kept"), false));
+}

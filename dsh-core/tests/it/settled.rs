@@ -204,3 +204,15 @@ struct Flag(Fiber);
 impl dsh_core::Service for Flag {
     const NAME: &str = "flag";
 }
+
+#[tokio::test]
+async fn a_read_cannot_fall_inside_an_atomic_change() {
+    let (_kernel, cx, _) = start();
+    let mut read = Box::pin(cx.settled(|| cx.get::<Db>().is_some() == cx.get::<Cache>().is_some()));
+    cx.atomically(|| {
+        cx.provide(db("main")).unwrap();
+        assert!(futures_util::FutureExt::now_or_never(&mut read).is_none());
+        cx.provide(Arc::new(Cache)).unwrap();
+    });
+    assert!(finishes(read).await.unwrap());
+}

@@ -6,10 +6,10 @@ use dsh_core::Error;
 use dsh_session::{Header, Payload, Session, SessionEvent, SurfaceOp};
 use serde_json::Value;
 
-use super::INVARIANT;
 use super::grammar::Grammar;
 use super::inbox::{Inbox, Splice};
 use super::rule::{Checked, require};
+use crate::code::INVARIANT;
 
 /// Checks the log of an idle agent, and names the first event that breaks a rule.
 ///

@@ -42,13 +42,6 @@ pub use self::replay::{Replay, Replayed};
 pub use self::requests::check_requests;
 use crate::{Harness, HarnessBuilder};
 
-/// The code of the errors that the checks give.
-pub const INVARIANT: &str = "INVARIANT";
-/// The code of a [`Replay`] that did not go as recorded.
-pub const REPLAY_MISMATCH: &str = "REPLAY_MISMATCH";
-/// The code of a [`Replay`] that has no recording to play, or cannot make one.
-pub const NO_RECORDING: &str = "NO_RECORDING";
-
 /// A builder whose default model is `model`, as `scripted/model`. It sees no environment variable,
 /// so a test cannot use a real key or a real dsh home by accident. [`InvariantsPlugin`] is mounted.
 pub fn harness(model: &ScriptedModel) -> HarnessBuilder {

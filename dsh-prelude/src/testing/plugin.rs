@@ -10,9 +10,9 @@ use dsh_session::{Cursor, Payload, Session};
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
-use super::INVARIANT;
 use super::invariants::Rules;
 use super::requests::{Derived, is_step_of};
+use crate::code::INVARIANT;
 
 /// The plugin `invariants`: applies [`check_log`](super::check_log) and
 /// [`check_requests`](super::check_requests) to each agent as it runs.

@@ -6,7 +6,7 @@ use dsh_core::Error;
 use dsh_llm::{Chunk, History, Message, Request, Role};
 use dsh_session::{Payload, RequestHeader, Session, SessionEvent, SurfaceOp};
 
-use super::INVARIANT;
+use crate::code::INVARIANT;
 
 /// Checks that the model saw nothing but the log: each of `sent` that belongs to this session,
 /// such as [`ScriptedModel::requests`](dsh_llm::ScriptedModel::requests), must equal what the

@@ -19,6 +19,7 @@ mod lifecycle;
 mod plugins;
 mod properties;
 mod recovery;
+mod repair;
 mod stores;
 mod support;
 mod surface;

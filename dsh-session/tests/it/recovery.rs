@@ -67,3 +67,53 @@ async fn an_open_turn_is_closed_once_at_the_time_of_its_last_event() {
     assert_eq!(events[5]["data"]["reason"], json!({ "kind": "interrupted" }));
     assert!(events[3..6].iter().all(|event| event["time"] == 7));
 }
+
+#[tokio::test]
+async fn an_opened_session_says_what_was_left_over() {
+    let whole = lines([
+        event("turn/start", json!({ "turn": 1 })),
+        event("step/start", json!({ "turn": 1, "step": 1 })),
+        appended("assistant/message", json!({ "turn": 1, "step": 1, "message": calling(&["a"]) })),
+    ]);
+    let disk = Disk::new();
+    disk.put(format!("{whole}{{\"seq"));
+    let session = disk.inspect().await.unwrap();
+    let found = session.recovery();
+    assert_eq!((session.opened_at(), found.interrupted_turn), (3, Some(1)));
+    assert_eq!(found.closed_calls, [("a".into(), code::TOOL_NOT_STARTED.into())]);
+    assert_eq!(found.torn_tail, Some(dsh_session::TornTail::new(whole.len() as u64, 5)));
+}
+
+/// A Zstandard frame of one raw block, which claims `missing` more bytes than it has.
+#[cfg(feature = "zstd")]
+fn frame(text: &str, missing: usize) -> Vec<u8> {
+    let block = ((text.len() + missing) << 3 | 1).to_le_bytes();
+    [&[0x28, 0xB5, 0x2F, 0xFD, 0, 0x38], &block[..3], text.as_bytes()].concat()
+}
+
+#[cfg(feature = "zstd")]
+#[tokio::test]
+async fn only_a_last_frame_that_is_cut_off_and_ends_no_turn_is_a_torn_tail() {
+    let whole = lines([prompt("a"), prompt("b"), turn_end(json!({ "kind": "completed" }))]);
+    let [head, a, b, end] = Vec::from_iter(whole.split_inclusive('\n'))[..] else { panic!() };
+    let (start, disk) = ([frame(head, 0), frame(a, 0)].concat(), Disk::new());
+    let then = |frames: &[Vec<u8>]| [start.clone(), frames.concat()].concat();
+    for (damaged, problem) in [
+        (frame(&format!("{head}{a}"), 0), "exactly the header"),
+        (frame(head.trim_end(), 0), "exactly the header"),
+        (then(&[frame("damage\n", 0)]), "byte"),
+        (then(&[frame(b.trim_end(), 0)]), "inside a line"),
+        (then(&[frame(&format!("damage\n{end}"), 9)]), "byte"),
+        (then(&[frame(b, 9999), frame(end, 0)]), "byte"),
+    ] {
+        disk.put(&damaged);
+        let message = fails(disk.inspect().await, code::SESSION_CORRUPT);
+        assert!(message.contains(problem), "{message}");
+    }
+    for tail in [frame(&format!("damage\n{b}"), 9), frame(b.trim_end(), 9)] {
+        disk.put(then(&[tail]));
+        let session = disk.inspect().await.unwrap();
+        assert_eq!(texts(&session), ["a"]);
+        assert_eq!(session.recovery().torn_tail.unwrap().offset, start.len() as u64);
+    }
+}

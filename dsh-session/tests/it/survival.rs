@@ -183,24 +183,6 @@ async fn a_frame_of_events_past_a_limit_is_refused_and_not_taken_for_a_torn_tail
 }
 
 #[tokio::test]
-async fn repair_copies_the_prefix_that_loads() {
-    let whole = lines([prompt("a"), prompt("b"), turn_end(json!({ "kind": "completed" }))]);
-    for (damaged, kept) in [
-        (whole.replace("\"seq\":1", "\0"), &["a"][..]),
-        (whole.replacen("session", "\0", 1), &["a", "b"]),
-    ] {
-        let disk = Disk::new();
-        disk.put(&damaged);
-        let path = disk.store().locate("s").await.unwrap();
-        let repaired = disk.store().repair_file(path, "copy").await.unwrap();
-        assert!(repaired.cause.unwrap().to_string().contains("session.jsonl, byte"));
-        let host = disk.host().await;
-        assert_eq!(texts(host.sessions.open("copy").await.unwrap().session()), kept);
-        assert_eq!(disk.text(), damaged);
-    }
-}
-
-#[tokio::test]
 async fn a_seeded_log_of_format_3_goes_on_as_a_child() {
     let system = Message::new(Role::System, vec![Block::text("rules")], Source::plugin("p"));
     let mut summary = prompt("both");

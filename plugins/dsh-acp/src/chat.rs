@@ -120,7 +120,7 @@ impl Drop for Chat {
 
 /// What subagents have reported stays for the next turn; what the user took back does not.
 async fn stop(agent: &Agent) {
-    for typed in agent.pending().iter().filter(|message| message.is_human()) {
+    for typed in agent.inbox().iter().filter(|message| message.is_human()) {
         let _already_taken = agent.withdraw(typed.id());
     }
     cancel_tree(agent).await;

@@ -111,7 +111,8 @@ impl Default for ProjectHooksConfig {
     }
 }
 
-/// The plugin `hooks-claude-code`. A file that cannot be used is told of, and does not fail it.
+/// The plugin `hooks-claude-code`, which runs the hooks of a Claude Code settings file. A file that
+/// cannot be used is told of, and does not fail it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClaudeCodeHooksPlugin;
 
@@ -134,7 +135,8 @@ impl Plugin for ClaudeCodeHooksPlugin {
     }
 }
 
-/// The plugin `hooks-codex`. A file that cannot be used is told of, and does not fail it.
+/// The plugin `hooks-codex`, which runs the hooks of a Codex hooks file. A file that cannot be used
+/// is told of, and does not fail it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CodexHooksPlugin;
 

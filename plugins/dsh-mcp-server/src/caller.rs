@@ -83,7 +83,7 @@ impl Caller {
 
     /// What plugins have sent the agent since the last look, such as that a job has ended.
     pub(crate) fn take_notices(&self) -> Vec<Message> {
-        let mut notices = self.agent.pending();
+        let mut notices = self.agent.inbox();
         notices.retain(|notice| self.agent.withdraw(notice.id()).unwrap_or(false));
         notices
     }

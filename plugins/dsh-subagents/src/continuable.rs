@@ -142,7 +142,7 @@ impl Subagents {
             }
             // A child is woken by its own supervisor.
             if agent.parent().is_none()
-                && agent.pending().iter().any(messages::wakes)
+                && agent.inbox().iter().any(messages::wakes)
                 && agent.session().project::<Activity>().await?.reason
                     != Some(CancelCause::User.into())
             {

@@ -88,7 +88,7 @@ impl Delivery {
             _ => return agent.inject(message),
         }
         // It was in the inbox before a resume, so it has not woken the agent.
-        if agent.status() == Status::Idle && agent.pending().iter().any(|it| it.id() == id) {
+        if agent.status() == Status::Idle && agent.inbox().iter().any(|it| it.id() == id) {
             agent.wake();
         }
         // A cancel may have passed this agent meanwhile.

@@ -117,7 +117,7 @@ async fn finish(child: &Agent, cancel: CancellationToken) -> Result<SubagentResu
     let session = child.session();
     let mut result = session.project::<Activity>().await?.result(session, 0).await?;
     // Its last turn may have completed only to wait for children of its own.
-    if was_cancelled || child.pending().iter().any(crate::messages::is_notice) {
+    if was_cancelled || child.inbox().iter().any(crate::messages::is_notice) {
         result.stop_reason = StopReason::Aborted;
     }
     child.dispose().await?;

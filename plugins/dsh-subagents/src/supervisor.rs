@@ -179,7 +179,7 @@ impl Supervisor {
         if must_carry_on {
             child.inject(messages::carry_on(&self.id, activity.turn))?;
         }
-        if is_cut_off || (activity.turn > since && child.pending().iter().any(messages::wakes)) {
+        if is_cut_off || (activity.turn > since && child.inbox().iter().any(messages::wakes)) {
             wake(child);
         }
         Ok(())
@@ -196,7 +196,7 @@ impl Supervisor {
         if child.maintain(|_| async {}).await.is_err_and(|error| error.code() == AGENT_DISPOSED) {
             return Err(unloaded());
         }
-        if result.is_completed() && child.pending().iter().any(messages::is_notice) {
+        if result.is_completed() && child.inbox().iter().any(messages::is_notice) {
             // A cancel kept it from hearing of its own children.
             result.stop_reason = StopReason::Aborted;
         }

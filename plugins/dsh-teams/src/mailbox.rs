@@ -69,7 +69,7 @@ impl Teams {
     }
 
     fn check_room(&self, team: &Team, new: &Mail) -> Result<(), Error> {
-        let inbox = self.agents.get(&new.target_id).map(|live| live.pending()).unwrap_or_default();
+        let inbox = self.agents.get(&new.target_id).map(|live| live.inbox()).unwrap_or_default();
         let unread = inbox.iter().filter(|message| message.source().kind() == SOURCE);
         let unread: Vec<_> = unread.map(Message::id).collect();
         let queued = team.mail_for(&new.target_id).filter(|mail| !unread.contains(&&*mail.id));

@@ -25,4 +25,4 @@ pub const RESULT_UNSERIALIZABLE: &str = "RESULT_UNSERIALIZABLE";
 /// The run was cancelled, or its parent ended.
 pub const CANCELLED: &str = "CANCELLED";
 /// An agent ran out of budget, so no other could finish.
-pub const BUDGET: &str = "BUDGET";
+pub use dsh_agent_loop::code::BUDGET;

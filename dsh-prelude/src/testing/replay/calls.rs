@@ -10,7 +10,9 @@ use dsh_session::Cursor;
 use dsh_session::code::TOOL_NOT_STARTED;
 use dsh_tools::code::ABORTED_BEFORE_DISPATCH;
 use dsh_tools::{Access, Approval, ApprovalRequest, Batch, Call, CallContext, Decision, Execute};
-use dsh_tools::{Outcome, PostExecute, PreExecute, Tool, ToolError, ToolFinished, Tools, tool};
+use dsh_tools::{
+    ApprovalAsked, Outcome, PostExecute, PreExecute, Tool, ToolError, ToolFinished, Tools, tool,
+};
 use futures_util::TryStreamExt;
 use serde_json::Value;
 
@@ -48,6 +50,25 @@ impl Player {
             .prepend()
             .wrap(move |call: PostExecute, _| ready(player.outcome(&call, &blank)))?;
         self.offer_missing_tools()
+    }
+
+    /// A gate that is gone changes no request, as long as the recorded answer was yes.
+    pub(super) async fn check_approvals(&self) -> Result<(), Error> {
+        if self.options.recorded_tools {
+            return Ok(());
+        }
+        let events = self.agent.session().scan(0);
+        let asked = events.try_filter_map(|event| ready(Ok(event.get::<ApprovalAsked>())));
+        let asked: HashSet<_> = asked.map_ok(|asked| asked.call_id).try_collect().await?;
+        let mut calls = self.recording.steps().flat_map(|step| &step.calls);
+        match calls.find(|it| it.approval.is_some() && !asked.contains(&it.call.id)) {
+            Some(recording::Call { call: ToolCall { id, name, .. }, .. }) => {
+                Err(mismatch(format!(
+                    "the call {id} of `{name}` needed approval in the recording, and now it does not"
+                )))
+            }
+            None => Ok(()),
+        }
     }
 
     fn offer_missing_tools(&self) -> Result<(), Error> {

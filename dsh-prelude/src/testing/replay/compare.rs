@@ -10,7 +10,7 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::normalise::{Normaliser, Side};
-use crate::testing::REPLAY_MISMATCH;
+use crate::code::REPLAY_MISMATCH;
 
 pub(super) fn mismatch(message: String) -> Error {
     Error::new(REPLAY_MISMATCH, message)

@@ -19,7 +19,8 @@ use dsh_session::{JsonlStore, Session};
 use self::normalise::Rule;
 use self::player::Player;
 use self::recording::Recording;
-use super::{InvariantsPlugin, NO_RECORDING, REPLAY_MISMATCH};
+use super::InvariantsPlugin;
+use crate::code::{NO_RECORDING, REPLAY_MISMATCH};
 use crate::{Harness, HarnessBuilder};
 
 const SWITCH: &str = "DSH_RECORD";

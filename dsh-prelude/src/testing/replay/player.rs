@@ -16,8 +16,9 @@ use super::Options;
 use super::compare::{Comparer, mismatch};
 use super::normalise::Normaliser;
 use super::recording::{Input, Origin, Recording, Step, Turn};
+use crate::code::INVARIANT;
+use crate::testing::check_log;
 use crate::testing::requests::is_step_of;
-use crate::testing::{INVARIANT, check_log};
 
 pub(super) struct Player {
     pub(super) recording: Recording,
@@ -100,6 +101,7 @@ impl Player {
         if ended.len() > self.recording.turns.len() {
             return Err(mismatch("the agent took more turns than the recording has".into()));
         }
+        self.check_approvals().await?;
         check_log(session).await?;
         let compared = self.comparer.messages(&self.recording.closing, &session.history());
         compared.map_err(|error| error.context("after the last turn"))
@@ -132,7 +134,7 @@ impl Player {
                 Origin::Plugin => self.options.recorded_context,
                 Origin::Notice => false,
             };
-            let (pending, mut progress) = (self.agent.pending(), self.progress.lock());
+            let (pending, mut progress) = (self.agent.inbox(), self.progress.lock());
             if !is_due || !progress.fed.insert(message.id().into()) {
                 continue;
             }

@@ -11,7 +11,7 @@ use dsh_session::EndReason;
 use super::normalise::Normaliser;
 use super::recording::Recording;
 use super::{blocking, load};
-use crate::testing::NO_RECORDING;
+use crate::code::NO_RECORDING;
 
 pub(super) async fn record(
     agent: AgentBuilder,

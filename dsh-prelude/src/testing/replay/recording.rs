@@ -1,6 +1,6 @@
 //! A log, cut into what a replay feeds and what it expects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use dsh_tools::Approval;
 use dsh_tools::code::{ABORTED, ABORTED_BEFORE_DISPATCH};
 use serde::Deserialize;
 
-use crate::testing::NO_RECORDING;
+use crate::code::NO_RECORDING;
 use crate::testing::inbox::{Inbox, Splice, Target};
 use crate::testing::requests::Derived;
 
@@ -159,6 +159,7 @@ struct Reader {
     /// Of a message that is queued now, and of those that were, by id.
     origin: Origin,
     origins: HashMap<String, Origin>,
+    parked: HashSet<String>,
     answers: Vec<Decided>,
     /// Older logs have a prompt or steering before the step that takes it.
     early: Vec<Message>,
@@ -208,15 +209,16 @@ impl Reader {
             Payload::UserMessage(message) if !self.awaits_reply => self.early.push(message.clone()),
             Payload::Plugin { kind, data, .. } if kind == "approval/decided" => {
                 let Ok(decided) = Decided::deserialize(data) else { return };
-                if decided.by.is_empty() {
+                if !self.parked.remove(&decided.id) {
                     return self.settle(&decided.id, decided.outcome);
                 }
                 self.origins.insert(format!("approval-{}", decided.id), Origin::Notice);
                 self.answers.push(decided);
             }
             Payload::Plugin { kind, data, .. } if kind == "approval/parked" => {
-                let id = data.get("id").and_then(|id| id.as_str());
-                self.settle(id.unwrap_or_default(), Approval::Parked);
+                let id = data.get("id").and_then(|id| id.as_str()).unwrap_or_default();
+                self.parked.insert(id.into());
+                self.settle(id, Approval::Parked);
             }
             _ => self.take_in_step(event),
         }

@@ -110,7 +110,7 @@ async fn a_cancel_right_behind_its_prompt_is_not_lost() {
         editor.cancel().await;
         assert_eq!(editor.stop_reason(id).await, "cancelled");
         let agent = editor.agent(&harness).unwrap();
-        assert_eq!((agent.status(), agent.pending().len()), (agents::Status::Idle, 0));
+        assert_eq!((agent.status(), agent.inbox().len()), (agents::Status::Idle, 0));
     }
 }
 

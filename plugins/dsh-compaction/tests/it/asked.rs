@@ -64,7 +64,7 @@ async fn input_waits_for_it_and_dropping_it_logs_its_end() {
 
     assert_eq!(service(&agent).compact(&agent).await.unwrap_err().code(), code::AGENT_BUSY);
     let reply = agent.stream("Go on.");
-    assert_eq!(agent.pending().len(), 1);
+    assert_eq!(agent.inbox().len(), 1);
     compacting.abort();
 
     reply.reply().await.unwrap();

@@ -180,5 +180,5 @@ pub(crate) async fn errors(agent: &Agent) -> Vec<Option<String>> {
 }
 
 pub(crate) fn configured(yaml: &str) -> Patch {
-    Patch::yaml("test", &format!("- {{ id: compaction-basic, config: {yaml} }}"))
+    Patch::yaml("test", format!("- {{ id: compaction-basic, config: {yaml} }}"))
 }

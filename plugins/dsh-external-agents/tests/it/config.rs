@@ -38,7 +38,7 @@ async fn a_wrong_entry_says_what_to_change() {
         ("{ name: subagent-claude-code, config: { permissionMode: ask } }", "`dontAsk`"),
         ("{ id: a, name: subagent-codex }, { id: b, name: subagent-codex }", "`providerName`"),
     ] {
-        let patch = Patch::yaml("test", &format!("- insert: [{entries}]"));
+        let patch = Patch::yaml("test", format!("- insert: [{entries}]"));
         let error = builder(&silent()).patch(patch).build().await.unwrap_err();
         assert!(error.message().contains(expected), "{error}");
     }

@@ -156,7 +156,7 @@ impl Ledger {
         let round = goal.rounds_started + 1;
         let message = Round::message(goal, round);
         if let Some(sent) = self.control.sent.as_ref().filter(|sent| sent.round == round) {
-            let pending = self.agent.pending();
+            let pending = self.agent.inbox();
             match pending.iter().rev().position(|waiting| waiting.id() == sent.message_id) {
                 Some(0) => return Ok(()),
                 Some(_) => self.recall_round()?,

@@ -45,7 +45,7 @@ impl Plugin for GoalPlugin {
         // Here and not in the driver, since a round may outlast the driver that sent it.
         cx.wrap(admit_round)?;
         cx.on(|SessionStarted { agent, .. }: &SessionStarted| {
-            let mut left = agent.pending().into_iter().filter(|it| Round::of(it).is_some());
+            let mut left = agent.inbox().into_iter().filter(|it| Round::of(it).is_some());
             left.try_for_each(|round| agent.withdraw(round.id()).map(drop))
         })?;
         cx.provide(Arc::new(Goals { config })).map(drop)
@@ -59,7 +59,7 @@ async fn admit_round(mut step: PreStep, next: Next<PreStep>) -> Result<StepDecis
         let round = step.messages.remove(at);
         if ledger.awaits(round.id()) {
             ledger.flush().await?;
-            match step.agent.pending().iter().any(Message::is_human) {
+            match step.agent.inbox().iter().any(Message::is_human) {
                 true => ledger.recall_round()?,
                 false => step.messages.insert(at, round),
             }

@@ -142,5 +142,5 @@ fn message(Delivery { message_id, reminders }: &Delivery) -> Message {
 
 fn has_reminder_queued(agent: &Agent) -> bool {
     let own = Source::plugin(PLUGIN);
-    agent.pending().iter().any(|message| *message.source() == own)
+    agent.inbox().iter().any(|message| *message.source() == own)
 }

@@ -72,7 +72,7 @@ async fn a_goal_that_was_edited_during_its_check_is_not_completed() {
 }
 
 fn check_patch(config: &str) -> Patch {
-    Patch::yaml("test", &format!("- insert: [{{ name: goal-check-command, config: {config} }}]"))
+    Patch::yaml("test", format!("- insert: [{{ name: goal-check-command, config: {config} }}]"))
 }
 
 fn with_shell(model: &ScriptedModel, folder: &TempDir, config: &str) -> HarnessBuilder {

@@ -129,7 +129,7 @@ async fn a_waiting_round_follows_an_edit_and_leaves_with_a_pause() {
     let changes = agent.maintain(|_| async {
         let goal = rig.start(1).await;
         let paused = goals.pause(agent, &goal.reference()).await.unwrap();
-        assert_eq!(agent.pending(), []);
+        assert_eq!(agent.inbox(), []);
         let stale = goals.resume(agent, &goal.reference()).await.unwrap_err();
         assert_eq!(stale.code(), GOAL_STALE_REVISION);
         let resumed = goals.resume(agent, &paused.reference()).await.unwrap();

@@ -105,7 +105,7 @@ async fn a_fork_and_a_shutdown_leave_the_goal_active_and_disarmed() {
     let resumed = rig.harness.agent().resume(rig.agent.id()).await.unwrap();
     for agent in [fork, resumed] {
         assert_eq!(rig.goals().get(&agent).await.unwrap().unwrap().phase, GoalPhase::Active);
-        assert!(!rig.goals().is_armed(&agent).await && agent.pending().is_empty());
+        assert!(!rig.goals().is_armed(&agent).await && agent.inbox().is_empty());
     }
 }
 

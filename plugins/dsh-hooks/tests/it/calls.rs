@@ -210,7 +210,7 @@ async fn a_parked_call_runs_as_it_was_rewritten_and_approved() {
     let hooks = [&*rewrites(json!({ "command": "echo new" })), &decides("ask", "ok?")];
     let agent = place.claude(before(&hooks)).await;
     let asked = agent.run(json!([["bash", { "command": "echo old" }]]).to_string()).await;
-    assert_eq!(asked.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(asked.unwrap_err().code(), code::SUSPENDED);
     let id = logged(&agent, "approval/parked", "id").await.remove(0);
     agent.answer(id.as_str().unwrap(), true, "me").await.unwrap();
     assert_eq!(last_use(&agent).await.result, "new\n");

@@ -54,7 +54,7 @@ async fn a_refused_prompt_reaches_no_model_and_costs_no_start_context() {
         "SessionStart": group("", &["echo welcome"]), "UserPromptSubmit": group("", &[refuse]),
     });
     let agent = place.claude(events).await;
-    assert_eq!(agent.run("use hunter2").await.unwrap_err().code(), "BLOCKED");
+    assert_eq!(agent.run("use hunter2").await.unwrap_err().code(), code::BLOCKED);
     assert_eq!(
         place.told(NoticeKind::Stopped),
         ["a hook refused the prompt: It holds a password."]

@@ -119,7 +119,7 @@ async fn cancelling_loses_no_message_and_leaks_nothing() {
     soon(cancel_tree(&root)).await;
     assert_eq!(live(&harness).len(), 1);
     assert!(audit(&harness, &root).await.iter().all(|notice| notice.contains("was stopped")));
-    assert_eq!(root.pending().len(), 10);
+    assert_eq!(root.inbox().len(), 10);
     root.dispose().await.unwrap();
     until(|| tasks() <= tasks_before).await;
     assert_eq!(harness.kernel().census(), census);
@@ -175,7 +175,7 @@ async fn killing_loses_and_doubles_no_message_and_leaks_nothing() {
         let root = harness.agent().resume("root").await.unwrap();
         root.send("go on").unwrap();
         settle(&root).await;
-        assert_eq!((live(&harness).len(), root.pending().len()), (1, 0));
+        assert_eq!((live(&harness).len(), root.inbox().len()), (1, 0));
         let notices = audit(&harness, &root).await;
         assert!(notices.iter().all(|notice| notice.contains("has finished")), "{notices:?}");
         root.dispose().await.unwrap();

@@ -32,7 +32,7 @@ pub(crate) fn not_found(id: &str) -> Error {
 /// Applies the inputs in order, and gives their verdicts once those are durable.
 pub(super) async fn take(agent: &Agent, inputs: Batch<Value>) -> Result<Batch<Verdict>, Error> {
     let mut ledger: Ledger = agent.session().project().await?;
-    let pending = agent.pending().into_iter().map(|message| message.id().to_owned());
+    let pending = agent.inbox().into_iter().map(|message| message.id().to_owned());
     ledger.foreign.extend(pending.filter(|id| !ledger.receipts.contains_key(id)));
     let mut intake = Intake { agent, ledger };
     let mut items = Vec::new();
@@ -72,7 +72,7 @@ pub(super) fn note_claims(agent: &Agent) -> Result<(), Error> {
 }
 
 fn is_pending(agent: &Agent, id: &str) -> bool {
-    agent.pending().iter().any(|waiting| waiting.id() == id)
+    agent.inbox().iter().any(|waiting| waiting.id() == id)
 }
 
 struct Intake<'a> {

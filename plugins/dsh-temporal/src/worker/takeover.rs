@@ -19,13 +19,13 @@ const NOTICE: &str = "Your last turn was stopped for a move to another process. 
 pub(super) async fn carry_on(agent: &Agent) -> Result<(), Error> {
     let (session, ledger) = (agent.session(), agent.session().project::<Ledger>().await?);
     // A resume puts back what a turn had taken, even if that turn was being cancelled.
-    for message in agent.pending() {
+    for message in agent.inbox() {
         let accepted = ledger.receipts.get(message.id()).map(|receipt| receipt.from);
         if accepted.is_some() && accepted < ledger.cancelled_at {
             agent.withdraw(message.id())?;
         }
     }
-    let waiting = agent.pending();
+    let waiting = agent.inbox();
     let pending: HashSet<_> = waiting.iter().map(Message::id).collect();
     let mut wakes = false;
     for id in session.project::<Ledger>().await?.waking {

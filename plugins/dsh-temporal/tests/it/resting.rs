@@ -9,7 +9,7 @@ use crate::support::*;
 async fn a_parked_call_holds_nothing_and_runs_once_on_another_worker() {
     let site = Site::start([call("pay"), say("Paid.")]).await;
     let (client, first) = (site.client().await, site.worker("one").await);
-    assert_eq!(ends(client.chat.run("Pay.")).await.unwrap_err().code(), "SUSPENDED");
+    assert_eq!(ends(client.chat.run("Pay.")).await.unwrap_err().code(), code::SUSPENDED);
     site.until_workflow_ends().await;
     assert!(!first.holds_an_agent());
     first.stop().await;

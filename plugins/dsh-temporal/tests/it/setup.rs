@@ -75,7 +75,7 @@ async fn bad_settings_are_refused() {
     ] {
         let patch = Patch::yaml(
             "test",
-            &format!("- insert: [{{ name: temporal, config: {{ {config} }} }}]"),
+            format!("- insert: [{{ name: temporal, config: {{ {config} }} }}]"),
         );
         let error = builder().patch(patch).build().await.unwrap_err();
         assert!(error.message().contains(key), "{error}");

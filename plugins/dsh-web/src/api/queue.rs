@@ -113,7 +113,7 @@ async fn held_in(agent: &Agent) -> Result<Vec<Held>, Error> {
 }
 
 fn waiting(agent: &Agent, id: &str) -> Result<Message, Error> {
-    agent.pending().into_iter().find(|it| it.id() == id && it.is_human()).ok_or_else(taken)
+    agent.inbox().into_iter().find(|it| it.id() == id && it.is_human()).ok_or_else(taken)
 }
 
 fn reworded(message: Message, text: Option<String>) -> Result<Message, Error> {

@@ -13,7 +13,8 @@ use crate::text::{head, tail};
 /// Room for the notice, with some text around it.
 const MIN_INLINE_BYTES: usize = 1000;
 
-/// The plugin `spill-policy`. It acts last, so what it saves has passed any redaction.
+/// The plugin `spill-policy`, which saves a long result whole and shows the model a part. It acts
+/// last, so what it saves has passed any redaction.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SpillPolicyPlugin;
 

@@ -72,7 +72,20 @@ struct Offered {
     tool: AnyTool,
     is_inherited: bool,
 }
-struct Restricted(Restriction);
+struct Restricted {
+    allow: Option<BTreeSet<String>>,
+    deny: BTreeSet<String>,
+}
+
+impl Restricted {
+    fn new(Restriction { allow, deny }: Restriction) -> Self {
+        Self { allow: allow.map(BTreeSet::from_iter), deny: BTreeSet::from_iter(deny) }
+    }
+
+    fn passes(&self, name: &str) -> bool {
+        !self.deny.contains(name) && self.allow.as_ref().is_none_or(|only| only.contains(name))
+    }
+}
 
 impl Tools {
     /// Offers a tool in the scope of `cx` until that ends.
@@ -120,16 +133,15 @@ impl Tools {
         let tools = settled.and_then(Result::ok).unwrap_or_else(|| cx.registered());
         let inherited = tools.all().filter(|(distance, _, it)| *distance > 0 && it.is_inherited);
         let inherited: BTreeSet<_> = inherited.map(|(_, name, _)| name).collect();
+        let unknown = restriction.names().find(|name| checks_names && !inherited.contains(name));
         let problem = if cx.scope().is_none() {
             "only a scope, such as an agent's, can be restricted".into()
-        } else if let Some(name) =
-            restriction.names.iter().find(|n| checks_names && !inherited.contains(n.as_str()))
-        {
+        } else if let Some(name) = unknown {
             format!("there is no tool `{name}` to restrict; {}", listing(inherited.into_iter()))
         } else {
             return cx.register_announced(
                 &uuid::Uuid::new_v4().to_string(),
-                Restricted(restriction),
+                Restricted::new(restriction),
                 ToolsChanged,
             );
         };
@@ -162,22 +174,33 @@ pub(crate) fn unknown_tool(cx: &Context, name: &str) -> Error {
     Error::new(code::UNKNOWN_TOOL, format!("unknown tool `{name}`; {known}"))
 }
 
-/// A filter on the tools that a scope inherits. A tool must pass every one.
-#[derive(Clone, Debug)]
+/// A filter on the tools that a scope inherits. A tool must pass both lists of every one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Restriction {
-    names: BTreeSet<String>,
-    allows: bool,
+    /// If given, the only tools to keep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow: Option<Vec<String>>,
+    /// Tools to hide.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<String>,
 }
 
 impl Restriction {
     /// Hides all but these, and so also any that is registered later.
     pub fn allow(names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { names: names.into_iter().map(Into::into).collect(), allows: true }
+        Self { allow: Some(names.into_iter().map(Into::into).collect()), deny: Vec::new() }
     }
 
     /// Hides these.
     pub fn deny(names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { allows: false, ..Self::allow(names) }
+        Self { allow: None, deny: names.into_iter().map(Into::into).collect() }
+    }
+
+    /// The tools on either list.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.allow.iter().flatten().chain(&self.deny).map(String::as_str)
     }
 }
 
@@ -199,7 +222,7 @@ impl ToolView {
             self.tools.all().filter(|(distance, _, it)| *distance == 0 || it.is_inherited);
         let (distance, _, offered) = reaching.find(|(_, found, _)| *found == name)?;
         let mut nearer = self.restrictions.all().filter(|(own, ..)| *own < distance);
-        let passes = nearer.all(|(.., Restricted(it))| it.names.contains(name) == it.allows);
+        let passes = nearer.all(|(.., it)| it.passes(name));
         passes.then_some(&offered.tool)
     }
 

@@ -17,8 +17,8 @@ async fn repair_copies_the_prefix_that_loads_and_says_what_was_lost() {
         (whole.clone(), &["a", "b"][..], 3, 0, ""),
         (whole.replace("\"seq\":1", "\"seq\":\0"), &["a"], 1, b + end, "session.jsonl, byte"),
         (whole.replacen("session", "sessio\0", 1), &["a", "b"], 3, head, "session.jsonl, byte 0"),
-        (whole[head..].into(), &["a", "b"], 3, 0, "session.jsonl, byte 0"),
-        (whole[..whole.len() - 5].into(), &["a", "b"], 2, end - 5, "torn tail"),
+        (whole.split_at(head).1.into(), &["a", "b"], 3, 0, "session.jsonl, byte 0"),
+        (whole.split_at(whole.len() - 5).0.into(), &["a", "b"], 2, end - 5, "torn tail"),
     ];
     for (damaged, kept, events, lost, cause) in cases {
         let disk = Disk::new();

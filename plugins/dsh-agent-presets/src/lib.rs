@@ -22,7 +22,7 @@ mod service;
 
 pub use choice::{DefaultPresetPlugin, SelectedPreset, WithPreset};
 pub use library::Preset;
-pub use rows::{PersonaConfig, PersonaPlugin, RestrictionConfig, RestrictionPlugin};
+pub use rows::{PersonaConfig, PersonaPlugin, RestrictionPlugin};
 pub use service::{AgentPresets, AgentPresetsConfig, AgentPresetsPlugin};
 
 /// Mounts `presets` and the default's entry, and offers the plugins that presets use.

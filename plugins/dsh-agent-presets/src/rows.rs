@@ -64,35 +64,21 @@ impl Plugin for PersonaPlugin {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RestrictionPlugin;
 
-/// The config of [`RestrictionPlugin`].
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct RestrictionConfig {
-    /// If given, the only tools to keep.
-    pub allow: Option<Vec<String>>,
-    /// Tools to hide.
-    pub deny: Vec<String>,
-}
-
-struct Named(Vec<String>);
+struct Named(Restriction);
 
 impl Plugin for RestrictionPlugin {
     const NAME: &'static str = "tool-restriction";
-    type Config = RestrictionConfig;
+    type Config = Restriction;
     type Inject = Arc<Tools>;
 
     async fn apply(
         &self,
         cx: &Context,
-        RestrictionConfig { allow, deny }: RestrictionConfig,
+        restriction: Restriction,
         tools: Arc<Tools>,
     ) -> Result<(), Error> {
-        let names = allow.iter().flatten().chain(&deny).cloned().collect();
-        cx.register(cx.fiber().name(), Named(names))?;
-        let mut restrictions =
-            allow.map(Restriction::allow).into_iter().chain([Restriction::deny(deny)]);
-        restrictions.try_for_each(|restriction| tools.restrict(cx, restriction).map(drop))
+        cx.register(cx.fiber().name(), Named(restriction.clone()))?;
+        tools.restrict(cx, restriction).map(drop)
     }
 }
 
@@ -100,8 +86,8 @@ impl Plugin for RestrictionPlugin {
 pub(crate) fn check_restrictions(harness: &Context, preset: &Context) -> Result<(), Error> {
     let (restrictions, tools) = (preset.registered::<Named>(), harness.require::<Tools>()?);
     let view = tools.view(harness);
-    restrictions.all().try_for_each(|(_, entry, Named(names))| {
-        names.iter().find(|name| !view.is_registered(name)).map_or(Ok(()), |name| {
+    restrictions.all().try_for_each(|(_, entry, Named(restriction))| {
+        restriction.names().find(|name| !view.is_registered(name)).map_or(Ok(()), |name| {
             let message = format!("entry `{entry}`: the harness has no tool `{name}` to restrict");
             Err(Error::new(INVALID_RESTRICTION, message))
         })

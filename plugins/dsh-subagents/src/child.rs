@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::delegation::NamedSetup;
 use crate::provider::FORK;
-use crate::{Delegation, ToolFilter, code};
+use crate::{Delegation, code};
 
 /// How a child was made.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub(crate) struct Descriptor {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     persona: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    tool_filter: Option<ToolFilter>,
+    tool_filter: Option<Restriction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     setup: Option<NamedSetup>,
 }
@@ -97,9 +97,8 @@ impl Descriptor {
         if let Some(persona) = &self.persona {
             child = child.section(Section::persona(persona.as_str()));
         }
-        if let Some(ToolFilter { allow, deny }) = self.tool_filter.clone() {
-            child = allow.map(Restriction::allow).into_iter().fold(child, AgentBuilder::restrict);
-            child = child.restrict(Restriction::deny(deny));
+        if let Some(restriction) = &self.tool_filter {
+            child = child.restrict(restriction.clone());
         }
         if let Some(NamedSetup { name, data }) = &self.setup {
             let cx = parent.context();

@@ -1,6 +1,7 @@
 //! What a parent asks of a child.
 
 use dsh_llm::Message;
+use dsh_tools::Restriction;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,7 +27,7 @@ pub struct Delegation {
     /// Who the child is, in place of its parent's persona.
     pub persona: Option<String>,
     /// Hides some of the parent's tools.
-    pub tool_filter: Option<ToolFilter>,
+    pub tool_filter: Option<Restriction>,
     /// Where its model differs from the parent's.
     pub agent_options: AgentOptions,
     /// The shape of a one-shot child's answer.
@@ -75,7 +76,7 @@ impl Delegation {
     }
 
     /// Sets the tool filter.
-    pub fn tool_filter(self, filter: ToolFilter) -> Self {
+    pub fn tool_filter(self, filter: Restriction) -> Self {
         Self { tool_filter: Some(filter), ..self }
     }
 
@@ -128,29 +129,4 @@ pub struct AgentOptions {
     /// The most tokens in one reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
-}
-
-/// Which of its parent's tools a child sees. A tool must pass both lists.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct ToolFilter {
-    /// Only these.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub allow: Option<Vec<String>>,
-    /// Not these.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub deny: Vec<String>,
-}
-
-impl ToolFilter {
-    /// Hides all but these.
-    pub fn allow(names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { allow: Some(names.into_iter().map(Into::into).collect()), deny: Vec::new() }
-    }
-
-    /// Hides these.
-    pub fn deny(names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { allow: None, deny: names.into_iter().map(Into::into).collect() }
-    }
 }

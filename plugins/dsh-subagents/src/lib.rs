@@ -33,7 +33,7 @@ use dsh_core::Plugin;
 use dsh_core::compose::{Bundle, Patch};
 
 pub use continuable::{ChildInfo, ChildStatus};
-pub use delegation::{AgentOptions, Delegation, ToolFilter};
+pub use delegation::{AgentOptions, Delegation};
 pub use events::{SubagentEnded, SubagentStarted};
 pub use family::{Delivery, cancel_tree, tree_idle};
 pub use one_shot::Run;

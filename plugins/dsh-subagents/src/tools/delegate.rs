@@ -5,13 +5,13 @@ use std::sync::Arc;
 use dsh_agent_loop::Agent;
 use dsh_core::{Context, Error, Plugin};
 use dsh_interaction::register_confined_tool;
-use dsh_tools::{Access, CallContext, ToolError, Tools, tool_with_context};
+use dsh_tools::{Access, CallContext, Restriction, ToolError, Tools, tool_with_context};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::child::own;
 use crate::provider::{FORK, SPAWN};
-use crate::{AgentOptions, Delegation, SubagentResult, Subagents, ToolFilter, code};
+use crate::{AgentOptions, Delegation, SubagentResult, Subagents, code};
 
 /// The plugin `tool-subagent`: one tool for one provider. Mount it once for each.
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,7 +38,7 @@ pub struct SubagentToolConfig {
     pub persona: Option<String>,
     /// Which of the parent's tools they see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tool_filter: Option<ToolFilter>,
+    pub tool_filter: Option<Restriction>,
     /// Where their model differs from the parent's.
     #[serde(default)]
     pub agent_options: AgentOptions,

@@ -1,7 +1,7 @@
 //! Children that work in the background.
 
 use dsh_prelude::*;
-use dsh_subagents::{ChildStatus, Delivery, ToolFilter, cancel_tree};
+use dsh_subagents::{ChildStatus, Delivery, cancel_tree};
 
 use crate::support::*;
 
@@ -14,7 +14,7 @@ async fn a_child_reports_settles_and_takes_more_with_or_without_a_store() {
         let harness = builder.build().await.unwrap();
         let (agent, subagents) = (harness.agent().await.unwrap(), service(&harness));
         let asked = spawn(&call("report", json!({ "output": "early" }))).id("kid");
-        let asked = asked.tool_filter(ToolFilter::allow([""; 0]));
+        let asked = asked.tool_filter(Restriction::allow([""; 0]));
         subagents.start_continuable(&agent, asked).await.unwrap();
         settle(&agent).await;
         assert_eq!(live(&harness).len(), loaded);

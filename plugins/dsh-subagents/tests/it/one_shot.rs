@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dsh_prelude::*;
 use dsh_subagents::{Delegation, OutputSchema, StopReason, SubagentEnded, SubagentProvider};
-use dsh_subagents::{SubagentResult, SubagentStarted, ToolFilter};
+use dsh_subagents::{SubagentResult, SubagentStarted};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -166,7 +166,7 @@ async fn what_a_provider_cannot_do_is_refused() {
     subagents.register_provider(harness.context(), "far", Elsewhere).unwrap();
     let far = || Delegation::new("far", "echo");
     assert_eq!(subagents.run(&agent, far()).await.unwrap().output, "echo");
-    let filtered = far().tool_filter(ToolFilter::deny(["x"]));
+    let filtered = far().tool_filter(Restriction::deny(["x"]));
     for asked in
         [far().max_depth(2), far().persona("x"), far().model("x"), far().schema(schema()), filtered]
     {

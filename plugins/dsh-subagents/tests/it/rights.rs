@@ -3,7 +3,7 @@
 use dsh_interaction::{PlanMode, PlanModePlugin};
 use dsh_prelude::tools::{ApprovalPolicy, Approvals};
 use dsh_prelude::*;
-use dsh_subagents::{Delegation, Delivery, ToolFilter};
+use dsh_subagents::{Delegation, Delivery};
 
 use crate::support::*;
 
@@ -45,7 +45,7 @@ async fn restrictions_and_guards_bind_descendants() {
     all_say(attempts(&agent, "a").await, "unknown tool");
     all_say(attempts(&agent, "b").await, "guarded");
     assert_eq!(attempts(&agent, "c").await, ["ran"; 3]);
-    let allowed = spawn(&call("a", json!({}))).tool_filter(ToolFilter::allow(["a"]));
+    let allowed = spawn(&call("a", json!({}))).tool_filter(Restriction::allow(["a"]));
     all_say(vec![service(&harness).run(&agent, allowed).await.unwrap().output], "unknown tool");
 }
 
@@ -134,7 +134,7 @@ async fn a_child_resumed_in_another_harness_keeps_its_limits_setup_and_depth() {
     };
     let (agent, harness) = start().await;
     let asked =
-        spawn("hello").id("kid").tool_filter(ToolFilter::deny(["b"])).setup("name", json!(7));
+        spawn("hello").id("kid").tool_filter(Restriction::deny(["b"])).setup("name", json!(7));
     service(&harness).start_continuable(&agent, asked).await.unwrap();
     settle(&agent).await;
     harness.shutdown().await.unwrap();

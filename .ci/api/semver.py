@@ -54,6 +54,9 @@ def broken_crates(base: Path, kept: Path) -> list[str]:
 
 def main() -> None:
     commit = sys.argv[1] if sys.argv[1:] else git("log", "-1", "--format=%H", "--", ".ci/release")
+    if not commit:
+        print("There is no release yet, so there is nothing to compare.")
+        return
     if not git("diff", "--name-only", commit, "--", *WATCHED):
         print(f"No code has changed since {commit[:12]}, so there is nothing to compare.")
         return

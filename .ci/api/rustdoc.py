@@ -17,18 +17,18 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CHECKOUT / "target")).resolve()
 FLAGS = "-Zunstable-options --output-format=json --document-private-items --document-hidden-items"
 
 
-def document(tree: Path) -> list[Path]:
+def document(tree: Path, target: Path = TARGET) -> list[Path]:
     """A file for each published crate of a checkout, which the next call replaces."""
     listing = ["cargo", "metadata", "--no-deps", "--format-version=1"]
     packages = json.loads(subprocess.check_output(listing, cwd=tree))["packages"]
     names = sorted(it["name"].replace("-", "_") for it in packages if it["publish"] != [])
-    files = [TARGET / "doc" / f"{name}.json" for name in names]
-    # Or cargo could take the files of another checkout for this one's.
-    shutil.rmtree(TARGET / "doc", ignore_errors=True)
+    files = [target / "doc" / f"{name}.json" for name in names]
+    # So that no file of an earlier run is taken for this one's.
+    shutil.rmtree(target / "doc", ignore_errors=True)
     variables = {
         "RUSTDOC": str(CHECKOUT / ".ci/rustdoc-json"),
         "RUSTDOCFLAGS": f"{FLAGS} --cap-lints=allow",
-        "CARGO_TARGET_DIR": str(TARGET),
+        "CARGO_TARGET_DIR": str(target),
     }
     command = ["cargo", "doc", "--quiet", "--workspace", "--all-features", "--no-deps"]
     subprocess.run(command, cwd=tree, env=os.environ | variables, check=True)

@@ -4,13 +4,12 @@ The default is the last release: the commit that last changed `.ci/release`.
 """
 
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from rustdoc import CHECKOUT, document
+from rustdoc import CHECKOUT, TARGET, document
 
 VERSION = "0.51.0"
 TOOLS = Path(tempfile.gettempdir(), "dsh-ci-semver")
@@ -36,12 +35,13 @@ def names(tree: Path) -> set[str]:
     return found
 
 
-def broken_crates(base: Path, kept: Path) -> list[str]:
+def broken_crates(base: Path) -> list[str]:
     checker = TOOLS / "bin/cargo-semver-checks"
     if not checker.exists():
         install = ["cargo", "install", "--locked", "--root", str(TOOLS)]
         subprocess.run([*install, f"cargo-semver-checks@{VERSION}"], check=True)
-    old = [Path(shutil.copy(file, kept)) for file in document(base)]
+    # A folder of its own, or cargo would take one checkout's compiled crates for the other's.
+    old = document(base, TARGET / "semver-base")
     new = {file.name: file for file in document(CHECKOUT)}
 
     def passes(file: Path) -> bool:
@@ -67,7 +67,7 @@ def main() -> None:
         gone = sorted(names(base) - names(CHECKOUT))
         if edited := git("diff", "--name-only", "--diff-filter=DM", commit, "--", *PINNED):
             gone += edited.splitlines()
-        broken = gone + broken_crates(base, Path(scratch))
+        broken = gone + broken_crates(base)
     if broken:
         sys.exit("\n  ".join([f"These have changed or gone since {commit[:12]}:", *broken]))
     print(f"Everything that {commit[:12]} offered is still there.")

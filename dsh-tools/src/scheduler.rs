@@ -144,10 +144,10 @@ type Task<'a, 'b> = &'a mut std::task::Context<'b>;
 impl Scheduler {
     fn poll(&mut self, cx: Task<'_, '_>) -> Poll<Result<(), Error>> {
         while self.outcomes.len() < self.calls.len() {
-            // Not `||`: a stage that waits must not hold up the others.
-            let moved =
-                self.admit(cx)? | self.start_bodies() | self.collect(cx)? | self.commit(cx)?;
-            if !moved {
+            self.admit(cx)?;
+            self.start_bodies();
+            // Only these two can let an earlier stage go on. Not `||`: each must be polled.
+            if !(self.collect(cx)? | self.commit(cx)?) {
                 return Poll::Pending;
             }
         }
@@ -155,8 +155,7 @@ impl Scheduler {
     }
 
     /// Admits all that it can before any body starts, so that their calls share one flush.
-    fn admit(&mut self, cx: Task<'_, '_>) -> Result<bool, Error> {
-        let before = self.admitted;
+    fn admit(&mut self, cx: Task<'_, '_>) -> Result<(), Error> {
         while let Some(raw) = self.calls.get(self.admitted) {
             let first_in_line = self.outcomes.len() == self.admitted;
             if self.at_barrier && !first_in_line {
@@ -182,15 +181,13 @@ impl Scheduler {
             self.open.insert(self.admitted, call);
             self.admitted += 1;
         }
-        Ok(self.admitted > before)
+        Ok(())
     }
 
-    fn start_bodies(&mut self) -> bool {
-        let mut moved = false;
+    fn start_bodies(&mut self) {
         while self.bodies.len() < self.batch.pool
             && let Some(Reverse(index)) = self.ready.pop()
         {
-            moved = true;
             let waiting = self.open.get(&index).filter(|open| open.ended.is_none());
             let Some(call) = waiting.map(|open| open.call.clone()) else { continue };
             if self.batch.cancel.is_cancelled() {
@@ -208,7 +205,6 @@ impl Scheduler {
                 body.map(move |end| (index, end.unwrap_or_else(Ended::broken))).instrument(span),
             );
         }
-        moved
     }
 
     fn collect(&mut self, cx: Task<'_, '_>) -> Result<bool, Error> {

@@ -141,3 +141,15 @@ async fn ten_thousand_alternating_folder_reads_and_writes_inside_finish_in_order
     };
     ten_thousand(access, true).await;
 }
+
+#[tokio::test]
+async fn a_batch_beside_a_session_has_that_session_and_logs_nothing() {
+    let rig = Rig::new().await;
+    rig.add(tool_with_context("whose", "", |(): (), cx: CallContext| async move {
+        Ok(cx.session().map(|session| session.id().to_owned()))
+    }));
+    let ((first, batch), (second, _)) = (step(calls(&["whose"])), step(calls(&["whose"])));
+    let outcomes = rig.run(batch.beside(second.clone())).await;
+    assert_eq!(outcomes[0].result().unwrap(), &json!(second.id()));
+    assert_eq!([logged(&first, "tool/").await.len(), logged(&second, "tool/").await.len()], [0, 0]);
+}

@@ -54,6 +54,15 @@ pub fn yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
             serde_saphyr::Error::IOError { .. } => "cannot be decoded; save it as UTF-8".into(),
             error => error.render_with_formatter(&serde_saphyr::UserMessageFormatter),
         };
-        Error::new(code::INVALID_FILE, message)
+        Error::new(code::INVALID_FILE, message + &hidden_cause(bytes).unwrap_or_default())
     })
+}
+
+/// Text that is copied from a web page brings spaces that only look like YAML's.
+fn hidden_cause(bytes: &[u8]) -> Option<String> {
+    let misleads = |line: &str| {
+        line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
+    };
+    let line = text(bytes).ok()?.lines().position(misleads)? + 1;
+    Some(format!("; line {line} has a no-break space, where YAML needs a plain one"))
 }

@@ -201,9 +201,11 @@ async fn an_empty_or_comment_only_file_changes_nothing() {
 
 #[tokio::test]
 async fn a_file_that_is_not_one_yaml_document_is_refused_and_not_quoted() {
-    let cases: [(&[u8], &str); 6] = [
+    let cases: [(&[u8], &str); 8] = [
         (b"- { id: a, config: \"hunter2 }\n", "line 1"),
         (b"- id: a\n\tconfig: hunter2\n", "found a tab"),
+        (b"#\n- id:\xc2\xa0a\n  config: hunter2\n", "line 2 has a no-break space"),
+        (b"- id: a\n\xc2\xa0 config: hunter2\n", "line 2 has a no-break space"),
         (b"- id: a\n  config: hunter2\n  config: 2\n", "duplicate"),
         (b"[]\n---\n- { id: hunter2 }\n", "document"),
         (b"- { id: a, config: hunter2\xe9 }\n", "UTF-8"),

@@ -135,15 +135,21 @@ impl RemoteAgent {
         approval: impl Into<Approval>,
         by: &str,
     ) -> Result<Option<Reply>, RunError> {
-        let (call, id) = (id.into(), uuid::Uuid::new_v4().to_string());
-        let answer = Action::Answer { id, call, approval: approval.into(), by: by.into() };
-        let Receipt { from, message } = self.submit(answer).await?;
-        let Some(message) = message else { return Ok(None) };
-        Turn::find(&self.cluster.sessions, &self.id, from, message)
-            .await?
-            .completed()
-            .await
-            .map(Some)
+        match self.turn_of_answer(id, approval.into(), by).await? {
+            Some(turn) => turn.completed().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// [`answer`](Self::answer), with the events of the turn that it starts.
+    pub async fn stream_answer(
+        &self,
+        id: &str,
+        approval: impl Into<Approval>,
+        by: &str,
+    ) -> Result<Option<RemoteStream>, Error> {
+        let turn = self.turn_of_answer(id, approval.into(), by).await?;
+        Ok(turn.map(|turn| RemoteStream(turn.events().fuse().boxed())))
     }
 
     /// Every stored event from `cursor` on, for ever. It waits until the session exists.
@@ -158,6 +164,19 @@ impl RemoteAgent {
         let id = message.id().into();
         let receipt = self.submit(Action::Send { message }).await?;
         Turn::find(&self.cluster.sessions, &self.id, receipt.from, id).await
+    }
+
+    async fn turn_of_answer(
+        &self,
+        id: &str,
+        approval: Approval,
+        by: &str,
+    ) -> Result<Option<Turn>, Error> {
+        let (call, id) = (id.into(), uuid::Uuid::new_v4().to_string());
+        let answer = Action::Answer { id, call, approval, by: by.into() };
+        let Receipt { from, message } = self.submit(answer).await?;
+        let Some(message) = message else { return Ok(None) };
+        Turn::find(&self.cluster.sessions, &self.id, from, message).await.map(Some)
     }
 
     async fn post(&self, action: Action) -> Result<(), Error> {

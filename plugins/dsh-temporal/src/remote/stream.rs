@@ -13,7 +13,7 @@ use futures_util::{Stream, StreamExt};
 type Item = Result<Arc<SessionEvent>, RunError>;
 
 /// The events that [`RemoteAgent::stream`](super::RemoteAgent::stream) gives.
-#[must_use = "the message is sent when the stream is first polled"]
+#[must_use = "`stream` sends its message when the stream is first polled"]
 pub struct RemoteStream(pub(super) BoxStream<'static, Item>);
 
 impl RemoteStream {

@@ -26,6 +26,18 @@ async fn a_parked_call_holds_nothing_and_runs_once_on_another_worker() {
 
 #[tokio::test]
 #[ignore = "needs `temporal` on PATH"]
+async fn the_turn_that_an_answer_starts_can_be_streamed() {
+    let site = Site::start([call("pay"), say("Paid in full.")]).await;
+    let (client, _worker) = (site.client().await, site.worker("one").await);
+    assert_eq!(ends(client.chat.run("Pay.")).await.unwrap_err().code(), code::SUSPENDED);
+    let id = client.chat.approvals().await.unwrap().remove(0).id;
+    let turn = ends(client.chat.stream_answer(&id, true, "reviewer")).await.unwrap().unwrap();
+    let text: String = ends(turn.updates().try_collect()).await.unwrap();
+    assert_eq!((&*text, site.ran()), ("Paid in full.", vec!["pay on one".into()]));
+}
+
+#[tokio::test]
+#[ignore = "needs `temporal` on PATH"]
 async fn a_reminder_holds_nothing_and_wakes_a_worker() {
     let remind = |seconds: u32| {
         ScriptedReply::call("schedule_create", json!({ "prompt": "Tea", "after_seconds": seconds }))

@@ -58,7 +58,7 @@ def long_log(steps: int, per_turn: int) -> Iterator[Json]:
 
 def parked_log(session: str, command: str, **more: object) -> Iterator[Json]:
     """A turn that an approver suspended at a call of `bash`."""
-    at, asked = {"turn": 1, "step": 1}, {"id": "asked", "toolName": "bash"}
+    at, asked = {"turn": 1, "step": 1}, {"id": "asked", "callId": "call", "toolName": "bash"}
     call = {"name": "bash", "arguments": json.dumps({"command": command})}
     yield event("turn/start", turn=1)
     yield event("step/start", **at)
@@ -67,7 +67,7 @@ def parked_log(session: str, command: str, **more: object) -> Iterator[Json]:
     reply = message("a", "assistant", MODEL, {"type": "tool-call", "id": "call", **call})
     yield event("assistant/message", **at, message=reply)
     yield event("tool/call", **at, callId="call", **call)
-    yield event("approval/asked", **asked, callId="call")
+    yield event("approval/asked", **asked)
     parked = {"session": session, "arguments": call["arguments"], "parkedAt": 1}
     yield event("approval/parked", **asked, **parked, **more) | {"ignorable": True}
     waits = [{"type": "text", "text": "The call waits for approval."}]

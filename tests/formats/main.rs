@@ -17,4 +17,6 @@ mod memories;
 mod pins;
 #[cfg(feature = "cluster")]
 mod postgres;
+#[cfg(target_os = "linux")]
+mod project;
 mod sessions;

@@ -129,6 +129,8 @@ pub(crate) async fn check(store: Store) {
 
     shop.model.push(ScriptedReply::text("It is paid back."));
     let parked = agent.approvals().await.unwrap().remove(0);
+    let asking = history.get(5).unwrap().tool_calls().next().unwrap();
+    assert_eq!((&parked.call_id, &*parked.tool_name), (&asking.id, "refund"));
     let reply = agent.answer(&parked.id, true, "finance").await.unwrap().unwrap();
     assert_eq!((&*reply.text, reply.turn), ("It is paid back.", 3));
     assert_eq!(shop.refunded.load(Relaxed), 950);

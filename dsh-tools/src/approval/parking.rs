@@ -19,6 +19,8 @@ pub struct PendingApproval {
     pub id: String,
     /// The session that asked. A fork has a copy of the question, and cannot answer it.
     pub session: String,
+    /// The call that asked. A late grant runs as a new call, with an id of its own.
+    pub call_id: String,
     /// The tool.
     pub tool_name: String,
     /// The model's own text, which is exactly what a grant runs.
@@ -46,6 +48,7 @@ impl PendingApproval {
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             session: session.id().into(),
+            call_id: call.id().into(),
             tool_name: call.name().into(),
             arguments: call.0.raw.arguments.clone(),
             reason,
@@ -132,7 +135,7 @@ impl ParkedCalls {
 }
 
 impl Projection for ParkedCalls {
-    const CACHE: Option<Cache<Self>> = Some(Cache::new("parkedCalls", 2));
+    const CACHE: Option<Cache<Self>> = Some(Cache::new("parkedCalls", 3));
 
     fn apply(&mut self, event: &SessionEvent) {
         if let Some(parked) = event.get::<PendingApproval>() {

@@ -39,14 +39,14 @@ impl<'a> Question<'a> {
         pending: PendingApproval,
         is_answerable: bool,
     ) -> Result<Self, Error> {
-        let PendingApproval { id, tool_name, reason, .. } = pending.clone();
+        let PendingApproval { id, tool_name, call_id, reason, .. } = pending.clone();
         let (answer, answered) = oneshot::channel();
         let waiting = Arc::new(Waiting { pending, answer: Mutex::new(Some(answer)) });
         // It fails only in a scope that has ended, which cancels the call.
         let offer = is_answerable.then(|| call.context().register(&id, waiting.clone()).ok());
         let mut question =
             Self { call, session, waiting, answered, offer: offer.flatten(), is_open: false };
-        session.append(&ApprovalAsked { id, tool_name, call_id: call.id().into(), reason })?;
+        session.append(&ApprovalAsked { id, tool_name, call_id, reason })?;
         question.is_open = true;
         Ok(question)
     }

@@ -116,7 +116,9 @@ impl Player {
             let id = id.ok_or_else(|| {
                 mismatch(format!("turn {}: the call that is answered was not parked", turn.number))
             })?;
-            self.agent.answer(&id, answer.outcome, &answer.by).await?;
+            self.agent
+                .answer(&id, answer.outcome, answer.by.as_deref().unwrap_or_default())
+                .await?;
         }
         self.feed(inputs.iter().filter(|input| input.is_prompt))?;
         if inputs.iter().all(|input| !input.is_prompt) {

@@ -8,9 +8,8 @@ use dsh_core::Error;
 use dsh_llm::{Chunk, FinishReason, History, Message, ToolCall, ToolResult};
 use dsh_session::code::{SESSION_CORRUPT, TOOL_NOT_STARTED, TOOL_OUTCOME_UNKNOWN};
 use dsh_session::{EndReason, Payload, RequestHeader, Session, SessionEvent, SurfaceOp};
-use dsh_tools::Approval;
 use dsh_tools::code::{ABORTED, ABORTED_BEFORE_DISPATCH};
-use serde::Deserialize;
+use dsh_tools::{Approval, ApprovalAsked, ApprovalDecided, PendingApproval};
 
 use crate::code::NO_RECORDING;
 use crate::testing::inbox::{Inbox, Splice, Target};
@@ -29,7 +28,7 @@ pub(super) struct Recording {
 pub(super) struct Turn {
     pub(super) number: u32,
     /// Answers to parked calls that came before it.
-    pub(super) answers: Vec<Decided>,
+    pub(super) answers: Vec<ApprovalDecided>,
     /// What was taken from the inbox for each step, also for one that never opened.
     pub(super) inputs: Vec<Vec<Input>>,
     pub(super) steps: Vec<Step>,
@@ -88,14 +87,6 @@ pub(super) struct Call {
     /// Whether the turn was stopped before it had its own result.
     pub(super) is_cut_off: bool,
     began: bool,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Decided {
-    pub(super) id: String,
-    pub(super) outcome: Approval,
-    #[serde(default)]
-    pub(super) by: String,
 }
 
 impl Turn {
@@ -160,7 +151,7 @@ struct Reader {
     origin: Origin,
     origins: HashMap<String, Origin>,
     parked: HashSet<String>,
-    answers: Vec<Decided>,
+    answers: Vec<ApprovalDecided>,
     /// Older logs have a prompt or steering before the step that takes it.
     early: Vec<Message>,
     awaits_reply: bool,
@@ -207,19 +198,7 @@ impl Reader {
             }
             Payload::StepEnd { .. } => (self.awaits_reply, self.origin) = (false, Origin::Plugin),
             Payload::UserMessage(message) if !self.awaits_reply => self.early.push(message.clone()),
-            Payload::Plugin { kind, data, .. } if kind == "approval/decided" => {
-                let Ok(decided) = Decided::deserialize(data) else { return };
-                if !self.parked.remove(&decided.id) {
-                    return self.settle(&decided.id, decided.outcome);
-                }
-                self.origins.insert(format!("approval-{}", decided.id), Origin::Notice);
-                self.answers.push(decided);
-            }
-            Payload::Plugin { kind, data, .. } if kind == "approval/parked" => {
-                let id = data.get("id").and_then(|id| id.as_str()).unwrap_or_default();
-                self.parked.insert(id.into());
-                self.settle(id, Approval::Parked);
-            }
+            Payload::Plugin { .. } => self.take_approval(event),
             _ => self.take_in_step(event),
         }
     }
@@ -273,20 +252,34 @@ impl Reader {
                     self.origin = Origin::Tool;
                 }
             }
-            Payload::Plugin { kind, data, .. } if kind == "approval/asked" => {
-                let text = |field| data.get(field).and_then(|value| value.as_str());
-                for call in step.calls.iter_mut().filter(|c| Some(&*c.call.id) == text("callId")) {
-                    call.approval = text("id").map(|id| (id.into(), Approval::Cancelled));
-                }
-            }
             _ => {}
         }
     }
 
-    fn settle(&mut self, id: &str, answer: Approval) {
+    fn take_approval(&mut self, event: &SessionEvent) {
+        if let Some(ApprovalAsked { id, call_id, .. }) = event.get() {
+            for call in self.last_calls().filter(|call| call.call.id == call_id) {
+                call.approval = Some((id.clone(), Approval::Cancelled));
+            }
+        } else if let Some(PendingApproval { id, .. }) = event.get() {
+            self.settle(&id, Approval::Parked);
+            self.parked.insert(id);
+        } else if let Some(decided) = event.get::<ApprovalDecided>() {
+            if !self.parked.remove(&decided.id) {
+                return self.settle(&decided.id, decided.outcome);
+            }
+            self.origins.insert(format!("approval-{}", decided.id), Origin::Notice);
+            self.answers.push(decided);
+        }
+    }
+
+    fn last_calls(&mut self) -> impl Iterator<Item = &mut Call> {
         let step = self.recording.turns.last_mut().and_then(|turn| turn.steps.last_mut());
-        let calls = step.into_iter().flat_map(|step| &mut step.calls);
-        let asked = calls.filter_map(|call| call.approval.as_mut());
+        step.into_iter().flat_map(|step| &mut step.calls)
+    }
+
+    fn settle(&mut self, id: &str, answer: Approval) {
+        let asked = self.last_calls().filter_map(|call| call.approval.as_mut());
         asked.filter(|(asked, _)| asked == id).for_each(|(_, open)| *open = answer);
     }
 

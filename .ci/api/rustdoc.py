@@ -73,13 +73,15 @@ class Crate:
 
     def impls(self, trait: str) -> Iterator["Impl"]:
         """Those of one of dsh's traits, for this crate's types."""
-        for impl in (item["inner"]["impl"] for item in self.own("impl")):
+        for item in self.own("impl"):
+            impl = item["inner"]["impl"]
             path = self.path(impl["trait"]) if impl["trait"] else [""]
             if path[0].startswith("dsh_") and path[-1] == trait and not impl["blanket_impl"]:
                 subject = self.items.get(str(next(named(impl["for"]))["id"]))
                 members = [self.items[str(member)] for member in impl["items"]]
                 if subject:
-                    yield Impl(self, subject, {it["name"]: it["inner"] for it in members})
+                    by_name = {it["name"]: it["inner"] for it in members}
+                    yield Impl(self, subject, by_name, item["docs"])
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Impl:
     crate: Crate
     subject: Json
     members: dict[str, Json]
+    own_docs: str | None
 
     @property
     def is_public(self) -> bool:
@@ -94,7 +97,7 @@ class Impl:
 
     @property
     def docs(self) -> str:
-        return summary(self.subject["docs"])
+        return summary(self.own_docs or self.subject["docs"])
 
     def constant(self, name: str) -> str | None:
         """Its text, if that is written out, here or in a constant of the crate."""

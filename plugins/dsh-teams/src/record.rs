@@ -154,18 +154,22 @@ pub(crate) struct Delivered {
     pub(crate) target_id: String,
 }
 
+/// A member joined the team, or changed.
 impl LogEvent for Logged<MemberChanged> {
     const TYPE: &'static str = "team/member";
 }
 
+/// A task was created or changed.
 impl LogEvent for Logged<TaskChanged> {
     const TYPE: &'static str = "team/task";
 }
 
+/// A message waits for a member.
 impl LogEvent for Logged<Queued> {
     const TYPE: &'static str = "team/message/queued";
 }
 
+/// A message has reached its member.
 impl LogEvent for Logged<Delivered> {
     const TYPE: &'static str = "team/message/delivered";
 }

@@ -1,5 +1,7 @@
 //! The error codes of this crate.
 
+use dsh_core::Error;
+
 /// The log refused an event: it is malformed, too large, or out of place.
 pub const INVALID_EVENT: &str = "INVALID_EVENT";
 /// A session's header is malformed.
@@ -38,3 +40,7 @@ pub const MAX_TOKENS: &str = "MAX_TOKENS";
 pub const BLOCKED: &str = "BLOCKED";
 /// A turn's process died, and a resume closed it.
 pub const INTERRUPTED: &str = "INTERRUPTED";
+
+pub(crate) fn corrupt(problem: impl std::fmt::Display) -> Error {
+    Error::new(SESSION_CORRUPT, problem.to_string())
+}

@@ -7,6 +7,7 @@ use dsh_core::Error;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::code::corrupt;
 use crate::record::{Kind, Row, RowKind, Run};
 use crate::{Payload, Record, SessionEvent, SurfaceOp, code, format3, legacy};
 
@@ -33,8 +34,13 @@ impl Format {
     }
 }
 
-pub(crate) fn corrupt(problem: impl Display) -> Error {
-    Error::new(code::SESSION_CORRUPT, problem.to_string())
+impl Record {
+    /// Reads one line of the session with this id, and upgrades older shapes in memory.
+    ///
+    /// Fails with `SESSION_CORRUPT`.
+    pub fn decode(line: &[u8], session_id: &str) -> Result<Self, Error> {
+        record(object(line)?, session_id, Format::Zero)
+    }
 }
 
 pub(crate) fn object(line: &[u8]) -> Result<Map<String, Value>, Error> {

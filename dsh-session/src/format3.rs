@@ -3,7 +3,7 @@
 use dsh_core::Error;
 use serde_json::{Map, Value};
 
-use crate::decode::corrupt;
+use crate::code::corrupt;
 use crate::{code, legacy};
 
 pub(crate) const SYSTEM_MESSAGE: &str = "system/message";

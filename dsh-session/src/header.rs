@@ -100,7 +100,7 @@ impl Header {
             (_, Some(Value::Bool(seeded))) if !fields.contains_key("seedLength") => Some(seeded),
             _ => None,
         };
-        let not_a_header = || decode::corrupt("the first line is not a session header");
+        let not_a_header = || code::corrupt("the first line is not a session header");
         let (format, seeded) = format.zip(seeded).ok_or_else(not_a_header)?;
         if fields.get("type").is_none_or(|kind| kind != "session")
             || fields.contains_key("sandboxMode")
@@ -108,8 +108,8 @@ impl Header {
         {
             return Err(not_a_header());
         }
-        let header = Self::deserialize(fields).map_err(decode::corrupt)?;
-        header.check().map_err(decode::corrupt)?;
+        let header = Self::deserialize(fields).map_err(code::corrupt)?;
+        header.check().map_err(code::corrupt)?;
         Ok((header, format, seeded))
     }
 

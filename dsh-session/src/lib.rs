@@ -42,6 +42,7 @@ mod projection;
 mod reason;
 mod record;
 mod registry;
+mod restore;
 mod retell;
 mod seed;
 mod session;

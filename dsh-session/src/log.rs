@@ -179,7 +179,7 @@ impl Log {
         let seqs = record.seqs();
         let at = |problem: &str| format!("event {}: {problem}", seqs.start);
         if seqs.start != self.len {
-            return Err(decode::corrupt(at(&format!("event {} should be here", self.len))));
+            return Err(code::corrupt(at(&format!("event {} should be here", self.len))));
         }
         if let Kind::Event(event) = &mut record.0 {
             if let Payload::Plugin { kind, .. } = &event.payload
@@ -190,7 +190,7 @@ impl Log {
                 return Err(Error::new(code::SESSION_UNSUPPORTED, at(&problem)));
             }
             self.adopt_legacy_id(event);
-            self.fold.accept(event).map_err(|problem| decode::corrupt(at(&problem)))?;
+            self.fold.accept(event).map_err(|problem| code::corrupt(at(&problem)))?;
         }
         self.seal();
         self.records.push_back(record);

@@ -68,7 +68,9 @@ impl<P: Projection> Folding for Folded<P> {
     }
 
     fn save(&self, rows: &mut Rows) {
-        rows.put(self);
+        if let Some(cache) = P::CACHE {
+            rows.put(&cache, &self.state, self.cursor);
+        }
     }
 }
 

@@ -6,7 +6,6 @@ use dsh_core::Error;
 use dsh_llm::Chunk;
 use serde::{Deserialize, Serialize};
 
-use crate::decode::{self, Format};
 use crate::{Payload, SessionEvent, code};
 
 const MAX_RUN_MEMBERS: usize = 4096;
@@ -52,13 +51,6 @@ impl Record {
             Kind::Run(run) if run.members.len() >= MIN_ROW_MEMBERS => line(lines, &run.to_row()),
             Kind::Run(run) => run.events(run.seq).try_for_each(|event| line(lines, &event)),
         }
-    }
-
-    /// Reads one line of the session with this id, and upgrades older shapes in memory.
-    ///
-    /// Fails with `SESSION_CORRUPT`.
-    pub fn decode(line: &[u8], session_id: &str) -> Result<Self, Error> {
-        decode::record(decode::object(line)?, session_id, Format::Zero)
     }
 
     /// Its events from seq `from` on.

@@ -13,7 +13,7 @@ use crate::log::Log;
 use crate::retell::retell;
 use crate::seed::EndSeed;
 use crate::{Header, Listing, LogEvent, OpenSession, Projection, Session, SessionStore};
-use crate::{StoredLog, Summary, cache, code, load};
+use crate::{StoredLog, Summary, code, load, restore};
 
 /// The plugin `session`, which provides [`Sessions`]. No reload can stop it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -135,7 +135,7 @@ impl Sessions {
             return live.project().await;
         }
         let (header, stored) = self.stored(id).await?;
-        cache::project_stored(&header, &*stored).await
+        restore::project_stored(&header, &*stored).await
     }
 
     /// A page of the sessions that are live or stored, newest first. A page over

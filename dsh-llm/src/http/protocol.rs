@@ -1,17 +1,10 @@
-//! The protocols, and what each must say about itself.
+//! The protocols.
 
-use std::borrow::Cow;
-
-use reqwest::header::{AUTHORIZATION, HeaderName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Result as Json, Value};
 
-use super::config::Quirks;
-use super::outgoing::{Body, Encoded, Outgoing, Parts, Turn};
-use super::transport::Decoder;
+use super::outgoing::Wire;
 use super::{chat, gemini, messages, responses};
-use crate::{Chunk, ToolSpec};
 
 /// The API that a server speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,41 +31,4 @@ impl Protocol {
             Self::Gemini => &gemini::Gemini,
         }
     }
-}
-
-/// One protocol. The results of `system`, `tools` and `turn` are kept, so they may depend on
-/// nothing but their arguments.
-pub(super) trait Wire: Sync {
-    fn key_header(&self) -> HeaderName {
-        AUTHORIZATION
-    }
-
-    /// What every request carries, unless the provider says otherwise.
-    fn headers(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
-    }
-
-    /// What follows the base URL.
-    fn route(&self, model: &str) -> Cow<'static, str>;
-
-    /// The body's fields for an effort that the provider does not spell out.
-    fn effort(&self, name: &str) -> Value;
-
-    /// The body's small fields. Those that are null are left out.
-    fn settings(&self, outgoing: &Outgoing<'_>) -> Value;
-
-    /// Has the last word on the small fields, once the effort's and the provider's are among them.
-    fn reconcile(&self, _settings: &mut Value, _outgoing: &Outgoing<'_>, _parts: &Parts) {}
-
-    fn system(&self, text: &str, quirks: &Quirks) -> Value;
-
-    /// The tools have safe names and portable schemas.
-    fn tools(&self, tools: &[ToolSpec], quirks: &Quirks) -> Value;
-
-    fn turn(&self, turn: Turn<'_>, quirks: &Quirks, into: &mut Encoded) -> Json<()>;
-
-    /// Adds the large fields, which are JSON already.
-    fn write(&self, outgoing: &Outgoing<'_>, parts: &Parts, body: &mut Body);
-
-    fn decoder(&self, outgoing: &Outgoing<'_>) -> Box<dyn Decoder<Chunk>>;
 }

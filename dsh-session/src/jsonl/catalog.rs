@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use dsh_core::Error;
 
-use super::file::LogFile;
 use super::index::{self, Entry, Index};
-use super::{failed, paths};
+use super::{failed, head, paths};
 use crate::{Header, Listing, Summary, code};
 
 /// The one log with this id.
@@ -80,7 +79,7 @@ pub(super) fn unreadable(root: &Path, cwd: Option<&Path>) -> Vec<(PathBuf, Error
     let folders = entries.iter().map(|entry| root.join(&entry.folder));
     let logs = folders.filter_map(|folder| paths::winning_log(&folder).ok()?);
     logs.filter(|log| log.starts_with(&within))
-        .filter_map(|log| LogFile::inspect(&log).err().map(|error| (log, error)))
+        .filter_map(|log| head::read(&log).err().map(|error| (log, error)))
         .filter(|(_, error)| error.code() != code::SESSION_NOT_FOUND)
         .collect()
 }
@@ -113,7 +112,7 @@ fn read_page(
 /// `None` if the folder has no log with a readable header.
 fn summary(folder: &Path) -> Option<Summary> {
     let path = paths::winning_log(folder).ok()??;
-    let (header, facts) = (LogFile::inspect(&path).ok()?.0, path.metadata().ok()?);
+    let (header, facts) = (head::read(&path).ok()?.0, path.metadata().ok()?);
     let updated = facts.modified().ok()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     // The length alone can repeat, when a batch takes the place of a torn tail.
     let revision = (updated.as_nanos() as u64).wrapping_add(facts.len());

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use dsh_core::Error;
 use parking_lot::Mutex;
 
-use super::page::{self, End, MARK_BYTES, PAGE_BYTES, Page, Reader};
+use super::page::{End, MARK_BYTES, PAGE_BYTES, Page, Reader};
 use super::pieces::Compression;
 use super::scan::{Mark, Source};
-use super::{catalog, failed, paths, unopened};
+use super::{catalog, failed, head, paths, unopened};
 use crate::decode::Format;
 use crate::{Header, Record, TornTail, code};
 
@@ -59,14 +59,6 @@ fn lock(path: &Path) -> Result<File, Error> {
     Ok(file)
 }
 
-/// The format in a name such as `session.v3.jsonl`. Any other name stands for format 0.
-pub(super) fn named_format(path: &Path) -> Result<Format, Error> {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let version = name.strip_prefix("session.v").and_then(|rest| rest.split('.').next());
-    let version = version.and_then(|version| version.parse::<u64>().ok());
-    Format::numbered(version.unwrap_or(0)).map_err(|error| error.context(path.display()))
-}
-
 pub(super) fn new_path(root: &Path, header: &Header, compression: Compression) -> PathBuf {
     let plain = paths::log_path(root, header);
     match compression {
@@ -93,7 +85,7 @@ impl LogFile {
     }
 
     pub(super) fn open(path: &Path) -> Result<(Header, Self), Error> {
-        if named_format(path)? == Format::Three {
+        if head::named_format(path)? == Format::Three {
             let message = format!("{}: format 3 is read but not written", path.display());
             return Err(Error::new(code::SESSION_READ_ONLY, message));
         }
@@ -103,23 +95,12 @@ impl LogFile {
         Ok((header, log))
     }
 
-    /// A log in a store, whose name must state its format.
     pub(super) fn inspect(path: &Path) -> Result<(Header, Self), Error> {
-        let named = named_format(path)?;
-        let (header, log) = Self::inspect_anywhere(path)?;
-        if log.source.format != named {
-            let message = format!("{}: its name and its header differ in format", path.display());
-            return Err(Error::new(code::SESSION_CORRUPT, message));
-        }
-        Ok((header, log))
+        head::read(path).map(|(header, source)| (header, Self::new(source)))
     }
 
     pub(super) fn inspect_anywhere(path: &Path) -> Result<(Header, Self), Error> {
-        let (mut header, source, seeded) = Source::open(path)?;
-        if seeded {
-            header.seed_length = Some(page::inherited(&source)?);
-        }
-        Ok((header, Self::new(source)))
+        head::read_anywhere(path).map(|(header, source)| (header, Self::new(source)))
     }
 
     fn new(source: Source) -> Self {

@@ -33,7 +33,7 @@ mod present {
 
     use super::MAGIC;
     use crate::code;
-    use crate::decode::corrupt;
+    use crate::code::corrupt;
 
     /// Room for the longest line after a page of others.
     const MAX_FRAME_BYTES: usize = 2 * crate::limits::MAX_LINE_BYTES;

@@ -7,9 +7,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::file::LogFile;
-use super::paths;
 use super::tree::{Key, MAX_VALUE_BYTES, Tree, hash, take_words, to_bytes};
+use super::{head, paths};
 use crate::header::now;
 use crate::{Header, Listing};
 
@@ -62,7 +61,7 @@ impl Entry {
     fn read(root: &Path, folder: String) -> Option<Self> {
         let path = Some(root.join(&folder)).filter(|path| path.is_dir())?;
         let log = paths::winning_log(&path).ok().flatten();
-        let header = log.and_then(|log| LogFile::inspect(&log).ok()).map(|(header, _)| header);
+        let header = log.and_then(|log| head::read(&log).ok()).map(|(header, _)| header);
         Some(Self::new(folder, header.as_ref()))
     }
 

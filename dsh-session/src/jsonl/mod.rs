@@ -3,6 +3,7 @@
 mod catalog;
 mod file;
 mod frames;
+mod head;
 mod index;
 mod page;
 mod paths;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::frames::{Decoder, Encoder, MAGIC};
 use super::{failed, unopened};
 use crate::code;
-use crate::decode::corrupt;
+use crate::code::corrupt;
 use crate::limits::MAX_LINE_BYTES;
 
 /// How a [`JsonlStore`](super::JsonlStore) writes new logs. An existing log keeps its own way.

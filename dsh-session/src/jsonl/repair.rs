@@ -6,8 +6,9 @@ use dsh_core::Error;
 
 use super::pieces::{self, Compression};
 use super::scan::Source;
-use super::{JsonlStore, blocking, file};
-use crate::decode::{Format, corrupt};
+use super::{JsonlStore, blocking, head};
+use crate::code::corrupt;
+use crate::decode::Format;
 use crate::log::Log;
 use crate::retell::retell;
 use crate::{Header, Payload, Record, Session, SessionStore, code};
@@ -75,7 +76,7 @@ fn salvage(path: &Path, fresh: Header) -> Result<(Repaired, Vec<Record>), Error>
 
 /// The events begin after the first piece, or with it if the header is gone altogether.
 fn headless(path: &Path, id: &str) -> Result<Source, Error> {
-    let (compression, format) = (Compression::of(path)?, file::named_format(path)?);
+    let (compression, format) = (Compression::of(path)?, head::named_format(path)?);
     let mut source =
         Source { path: path.into(), session_id: id.into(), compression, format, start: 0 };
     let (mut scan, mut first) = (source.scan(source.first(), None)?, Vec::new());

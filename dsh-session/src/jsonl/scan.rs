@@ -11,7 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::pieces::{self, Compression, Pieces};
-use crate::decode::{self, Format, corrupt};
+use crate::code::corrupt;
+use crate::decode::{self, Format};
 use crate::{Header, Record};
 
 /// Where a piece begins, and the seq of its first event.

@@ -12,7 +12,7 @@ use dsh_core::Error;
 use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 
 use super::fault::Outcome;
-use crate::{Header, Listing, Record, Summary, code, decode, header};
+use crate::{Header, Listing, Record, Summary, code, header};
 
 pub(super) const VERSION: i64 = 1;
 
@@ -248,7 +248,7 @@ fn verified<'a>(row: &'a Row<'_>) -> Result<&'a [u8], Error> {
 }
 
 fn damage(problem: impl Display) -> Error {
-    decode::corrupt(format_args!("the row is damaged: {problem}"))
+    code::corrupt(format_args!("the row is damaged: {problem}"))
 }
 
 /// Equal paths may be spelled differently, as with a slash at the end.

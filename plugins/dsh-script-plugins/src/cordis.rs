@@ -11,12 +11,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::declared::{check_name, invalid};
+use crate::names::{INSPECT, MOUNT, UNMOUNT};
 use crate::{ScriptPlugins, ScriptPluginsConfig, mounted};
-
-const INSPECT: &str = "cordis_inspect";
-const MOUNT: &str = "cordis_mount";
-const UNMOUNT: &str = "cordis_unmount";
-pub(crate) const TOOLS: [&str; 3] = [INSPECT, MOUNT, UNMOUNT];
 
 /// More than a person would read before approving it.
 const MAX_CODE_BYTES: usize = 64 * 1024;

@@ -139,3 +139,7 @@ pub(crate) fn parse<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::new(code::INVALID_SCRIPT_PLUGIN, message)
 }
+
+pub(crate) fn unknown(id: &str) -> Error {
+    Error::new(code::UNKNOWN_SCRIPT_PLUGIN, format!("there is no script plugin `{id}`"))
+}

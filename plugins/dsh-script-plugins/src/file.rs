@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use crate::problem::Problem;
 use crate::service::ReloadRequest;
 use crate::swap::Running;
-use crate::version::{Origin, Problem, Version};
+use crate::version::{Origin, Version};
 use crate::{ScriptFailed, ScriptPlugins, ScriptReloaded};
 
 /// The plugin `script-file`, which is mounted by an entry whose `name` is a script's path.

@@ -13,11 +13,16 @@
 pub mod code;
 
 mod arguments;
+mod calls;
+mod config;
 mod cordis;
 mod declared;
+mod events;
 mod file;
 mod listeners;
 mod mounted;
+mod names;
+mod problem;
 mod program;
 mod project;
 mod service;
@@ -27,11 +32,12 @@ mod version;
 
 use dsh_core::compose::Bundle;
 
+pub use config::ScriptPluginsConfig;
 pub use cordis::CordisToolsPlugin;
+pub use events::{ScriptFailed, ScriptReloaded};
 pub use file::{ScriptFileConfig, ScriptFilePlugin};
 pub use project::ProjectScriptsPlugin;
-pub use service::{ScriptFailed, ScriptReloaded};
-pub use service::{ScriptPlugins, ScriptPluginsConfig, ScriptPluginsPlugin};
+pub use service::{ScriptPlugins, ScriptPluginsPlugin};
 
 /// Mounts `script-plugins`, so that an entry can name a script, and offers `tool-cordis`.
 pub fn bundle() -> Bundle {

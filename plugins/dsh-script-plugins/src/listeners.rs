@@ -8,14 +8,15 @@ use std::sync::Arc;
 use dsh_agent_loop::{PreStep, StepDecision, TurnEnded};
 use dsh_core::{Context, Error, Next};
 use dsh_llm::{Block, Message};
-use dsh_session::{EndReason, Session};
+use dsh_session::EndReason;
 use dsh_tools::{Call, Decision, Outcome, PostExecute, PreExecute, ToolFinished};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cordis;
 use crate::declared::{Hook, parse};
-use crate::version::{Current, Problem, Version};
+use crate::names;
+use crate::problem::Problem;
+use crate::version::{Current, Version, event_in};
 
 pub(crate) fn register(cx: &Context, current: &Current) -> Result<(), Error> {
     let [before, after, finished, step, ended] = std::array::from_fn(|_| current.clone());
@@ -56,7 +57,7 @@ fn listeners(version: &Version, hook: Hook) -> Vec<usize> {
 
 /// An agent's plugin has no say in the calls that mount and remove it.
 fn call_listeners(version: &Version, hook: Hook, call: &Call) -> Vec<usize> {
-    let is_exempt = cordis::TOOLS.contains(&call.name());
+    let is_exempt = names::TOOLS.contains(&call.name());
     if is_exempt && !version.origin.is_hosts() { Vec::new() } else { listeners(version, hook) }
 }
 
@@ -73,15 +74,6 @@ async fn ask(version: &Version, hook: Hook, index: usize, event: Value) -> Resul
         let message = format!("the listener of {}: {problem}", json!(hook));
         version.failure(Problem { line: None, message })
     })
-}
-
-/// The fields of an event, with whose it is.
-pub(crate) fn event_in(session: Option<&Session>, mut fields: Value) -> Value {
-    if let (Some(session), Some(fields)) = (session, fields.as_object_mut()) {
-        fields.insert("session".into(), session.id().into());
-        fields.insert("owner".into(), json!(session.header().owner));
-    }
-    fields
 }
 
 async fn pre_execute(

@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::declared::{check_name, invalid};
-use crate::service::unknown;
+use crate::declared::{check_name, invalid, unknown};
+use crate::problem::Problem;
 use crate::tool::ScriptTool;
-use crate::version::{Current, Origin, Problem, Version};
+use crate::version::{Current, Origin, Version};
 use crate::{ScriptFailed, ScriptPluginsConfig, listeners};
 
 /// Each has an engine of its own.

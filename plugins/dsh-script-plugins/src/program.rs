@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::ScriptPluginsConfig;
 use crate::code::INVALID_SCRIPT_PLUGIN;
 use crate::declared::Declared;
-use crate::version::Problem;
+use crate::problem::Problem;
 
 /// Keeps the functions, and sends the host all else. It enforces no right: a script can change the
 /// built-ins that it uses.

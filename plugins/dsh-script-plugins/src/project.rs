@@ -7,8 +7,9 @@ use dsh_core::{Context, Error, Plugin};
 use dsh_trust::{ProjectFile, Trust};
 use serde_json::Value;
 
+use crate::problem::Problem;
 use crate::swap::Running;
-use crate::version::{Origin, Problem, Version};
+use crate::version::{Origin, Version};
 use crate::{ScriptFailed, ScriptFilePlugin, ScriptPlugins, ScriptPluginsConfig};
 
 const FOLDER: &str = ".dsh/plugins";

@@ -1,44 +1,22 @@
-//! The service `scriptPlugins`, and what it tells the host.
+//! The service `scriptPlugins`.
 
 use std::collections::HashMap;
 use std::fmt;
-use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use dsh_agent_loop::Agent;
-use dsh_core::{Context, Error, Event, Plugin, Service, mode};
+use dsh_core::{Context, Error, Plugin, Service};
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{code, mounted};
+use crate::declared::unknown;
+use crate::{ScriptPluginsConfig, mounted};
 
 /// The plugin `script-plugins`, which provides [`ScriptPlugins`]. No reload can stop it, since it
 /// holds the last version of each script that worked.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ScriptPluginsPlugin;
-
-/// The config of [`ScriptPluginsPlugin`].
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ScriptPluginsConfig {
-    /// Milliseconds between two looks at each file. With 0, only the host reloads them.
-    pub interval_ms: u64,
-    /// For how many milliseconds a script may compute while it loads or answers.
-    pub compute_ms: NonZeroU64,
-    /// How many bytes each script may allocate.
-    pub max_memory_bytes: usize,
-}
-
-impl Default for ScriptPluginsConfig {
-    fn default() -> Self {
-        let compute_ms = NonZeroU64::new(5000).unwrap_or(NonZeroU64::MIN);
-        Self { interval_ms: 500, compute_ms, max_memory_bytes: 64 << 20 }
-    }
-}
 
 impl Plugin for ScriptPluginsPlugin {
     const NAME: &'static str = "script-plugins";
@@ -71,7 +49,7 @@ impl Service for ScriptPlugins {
 
 impl ScriptPlugins {
     /// Loads the file of the entry `id` again, and returns once new calls reach the new version.
-    /// On a failure the old version runs on, and [`ScriptFailed`] is sent too.
+    /// On a failure the old version runs on, and [`ScriptFailed`](crate::ScriptFailed) is sent too.
     ///
     /// # Cancel safety
     /// The reload runs to its end even if this future is dropped.
@@ -117,55 +95,5 @@ impl ScriptPlugins {
 impl fmt::Debug for ScriptPlugins {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ScriptPlugins").field("config", &self.config).finish_non_exhaustive()
-    }
-}
-
-pub(crate) fn unknown(id: &str) -> Error {
-    Error::new(code::UNKNOWN_SCRIPT_PLUGIN, format!("there is no script plugin `{id}`"))
-}
-
-/// A new version of a script file took the place of the old one.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ScriptReloaded {
-    /// The entry's id.
-    pub id: String,
-    /// The file.
-    pub file: PathBuf,
-}
-
-impl Event for ScriptReloaded {
-    const NAME: &'static str = "script-plugin/reloaded";
-    const SCOPED: bool = false;
-    const CONTAINED: bool = true;
-    type Mode = mode::Emit;
-}
-
-/// An edit was refused, so that the old version runs on; or an agent's plugin was not restored.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ScriptFailed {
-    /// The id of the entry, or of the agent's plugin.
-    pub id: String,
-    /// The file, unless an agent mounted it.
-    pub file: Option<PathBuf>,
-    /// The line as written, from 1, if the problem has one.
-    pub line: Option<usize>,
-    /// The problem. Its message begins with the file and the line.
-    pub error: Error,
-}
-
-impl Event for ScriptFailed {
-    const NAME: &'static str = "script-plugin/failed";
-    const SCOPED: bool = false;
-    const CONTAINED: bool = true;
-    type Mode = mode::Emit;
-}
-
-impl ScriptFailed {
-    pub(crate) fn report(self, cx: &Context) -> Error {
-        tracing::warn!(plugin = self.id, error = %self.error, "a script plugin was not loaded");
-        let _contained = cx.emit(&self);
-        self.error
     }
 }

@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 
 use crate::declared::ToolDeclaration;
 use crate::listeners;
+use crate::problem::Problem;
 use crate::tool::ScriptTool;
-use crate::version::{Current, Problem, Version};
+use crate::version::{Current, Version};
 
 /// A script file that is mounted.
 pub(crate) struct Running {

@@ -7,18 +7,19 @@ use std::time::Duration;
 
 use dsh_core::Error;
 use dsh_llm::Message;
-use dsh_script::{ErrorKind, HostCall, HostError, Instance, ScriptError, ScriptOutcome};
+use dsh_script::{ErrorKind, HostCall, HostError, Instance, ScriptOutcome};
+use dsh_session::Session;
 use dsh_tools::code::ABORTED;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use crate::ScriptPluginsConfig;
+use crate::calls::{Caller, Judged};
 use crate::code::SCRIPT_PLUGIN_FAILED;
 use crate::declared::{Declared, invalid};
-use crate::listeners::event_in;
+use crate::problem::Problem;
 use crate::program::{Program, trace_logs};
-use crate::tool::{Caller, Judged};
 
 /// How long a listener may wait, as for its turn on the script's thread.
 const LISTENER_PATIENCE: Duration = Duration::from_secs(60);
@@ -117,6 +118,15 @@ impl Version {
     }
 }
 
+/// The fields of an event, with whose it is.
+pub(crate) fn event_in(session: Option<&Session>, mut fields: Value) -> Value {
+    if let (Some(session), Some(fields)) = (session, fields.as_object_mut()) {
+        fields.insert("session".into(), session.id().into());
+        fields.insert("owner".into(), json!(session.header().owner));
+    }
+    fields
+}
+
 /// The version of a plugin that new calls reach.
 #[derive(Clone)]
 pub(crate) struct Current(Arc<str>, Arc<Mutex<Arc<Version>>>);
@@ -157,32 +167,5 @@ impl fmt::Display for Origin {
             Self::File(path) => path.file_name().unwrap_or_default().display().fmt(f),
             Self::Agent(id) => id.fmt(f),
         }
-    }
-}
-
-/// What is wrong with a script, and where.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Problem {
-    pub(crate) line: Option<usize>,
-    pub(crate) message: String,
-}
-
-impl Problem {
-    pub(crate) fn refusal(self, script: impl fmt::Display) -> Error {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        invalid(format!("{script}{line}: {}", self.message))
-    }
-}
-
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        Self { line: None, message: error.to_string() }
-    }
-}
-
-impl From<ScriptError> for Problem {
-    fn from(error: ScriptError) -> Self {
-        let message = error.message.strip_prefix("Error: ").unwrap_or(&error.message);
-        Self { line: error.line, message: message.into() }
     }
 }

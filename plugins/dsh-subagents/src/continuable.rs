@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::child::{Descriptor, Mode};
 use crate::family::{Busy, Family, wake};
-use crate::ledger::{Account, Activity, Change, Ledger, Mail};
+use crate::ledger::{Account, Activity, Change, Ledger, Mail, not_resumable};
 use crate::provider::{Provider, unsupported};
 use crate::{Delegation, Delivery, Subagents, code, messages, supervisor};
 
@@ -202,9 +202,4 @@ fn status(agents: &Agents, parent: &str, account: &Account) -> ChildStatus {
         Some(Status::Idle) => ChildStatus::Idle,
         _ => ChildStatus::Running,
     }
-}
-
-pub(crate) fn not_resumable(child: &str) -> Error {
-    let message = format!("`{child}` is not a subagent of yours that takes messages");
-    Error::new(code::NOT_RESUMABLE, message)
 }

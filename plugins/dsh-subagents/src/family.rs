@@ -11,9 +11,7 @@ use dsh_session::CancelCause;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
-
-use crate::supervisor::Desk;
+use tokio::sync::{mpsc, oneshot, watch};
 
 /// Waits until `agent` and all its subagents are idle, with no message on its way between them.
 /// After a resume, that includes the children which are being recovered.
@@ -104,6 +102,15 @@ pub(crate) fn wake(agent: &Agent) {
     if is_stopping(agent) {
         halt(agent);
     }
+}
+
+/// Where a supervisor is told of new mail.
+type Desk = mpsc::UnboundedSender<Sender>;
+
+/// Someone who waits for a message to be delivered.
+pub(crate) struct Sender {
+    pub(crate) message_id: String,
+    pub(crate) receipt: oneshot::Sender<Result<(), Error>>,
 }
 
 /// Kept with each parent, so that it outlasts a reload.

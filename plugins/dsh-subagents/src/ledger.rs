@@ -10,7 +10,7 @@ use dsh_session::{Projection, Session, SessionEvent};
 use serde::{Deserialize, Serialize};
 
 use crate::child::Descriptor;
-use crate::{Delivery, SubagentResult};
+use crate::{Delivery, SubagentResult, code};
 
 /// A change of a parent's [`Ledger`].
 #[derive(Serialize, Deserialize)]
@@ -191,4 +191,9 @@ async fn last_streamed(session: &Session, of_turn: u32) -> Result<String, Error>
         }
     }
     Ok(last)
+}
+
+pub(crate) fn not_resumable(child: &str) -> Error {
+    let message = format!("`{child}` is not a subagent of yours that takes messages");
+    Error::new(code::NOT_RESUMABLE, message)
 }

@@ -11,21 +11,11 @@ use dsh_session::code::SESSION_NOT_FOUND;
 use dsh_session::{SessionStore, Sessions};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::continuable::not_resumable;
 use crate::events::Announced;
-use crate::family::{Busy, Family, Held, is_stopping, wake};
-use crate::ledger::{Account, Activity, Change, Ledger};
+use crate::family::{Busy, Family, Held, Sender, is_stopping, wake};
+use crate::ledger::{Account, Activity, Change, Ledger, not_resumable};
 use crate::tools::offer_report;
 use crate::{Delivery, StopReason, SubagentResult, Subagents, messages, tree_idle};
-
-/// Where a supervisor is told of new mail.
-pub(crate) type Desk = mpsc::UnboundedSender<Sender>;
-
-/// Someone who waits for a message to be delivered.
-pub(crate) struct Sender {
-    message_id: String,
-    receipt: oneshot::Sender<Result<(), Error>>,
-}
 
 /// Logs mail for a child, and gives the future of its delivery.
 pub(crate) fn post(

@@ -13,7 +13,6 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 
 use crate::http::invalid;
-use crate::news::root_id;
 use crate::{WebHost, code};
 
 #[derive(Default)]
@@ -225,4 +224,8 @@ impl<S: Clone, A> Desk<S, A> {
         host.0.news.stir();
         answered.await.map_err(Error::other)
     }
+}
+
+pub(crate) fn root_id(agent: &Agent) -> String {
+    agent.ancestors().last().as_ref().unwrap_or(agent).id().into()
 }

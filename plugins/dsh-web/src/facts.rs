@@ -13,8 +13,7 @@ use dsh_session::{Cache, Header, LogEvent, Payload, Projection, SessionEvent};
 use dsh_tools::ParkedCalls;
 use serde::{Deserialize, Serialize};
 
-use crate::held::HeldMessages;
-use crate::state::Delivery;
+use crate::held::{Delivery, HeldMessages};
 
 /// All that an open page needs, in one projection, since each costs a pass over a stored log.
 #[derive(Clone, Default)]

@@ -3,9 +3,17 @@
 
 use dsh_llm::Message;
 use dsh_session::{Header, LogEvent, Projection, SessionEvent};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::state::Delivery;
+/// `queue` waits for a turn of its own, and `steer` for the next step.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Delivery {
+    #[default]
+    Queue,
+    Steer,
+}
 
 /// A message is held, or one that is held has changed.
 #[derive(Clone, Serialize, Deserialize)]

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::WebHost;
+use crate::asks::root_id;
 use crate::facts::Facts;
 
 const MAX_WARNINGS: usize = 200;
@@ -152,8 +153,4 @@ fn announce(host: &WebHost, agent: &Agent) {
             host.0.news.revise();
         }
     });
-}
-
-pub(crate) fn root_id(agent: &Agent) -> String {
-    agent.ancestors().last().as_ref().unwrap_or(agent).id().into()
 }

@@ -9,11 +9,12 @@ use dsh_session::{Listing, Session};
 use dsh_workspace::jobs::{JobInfo, JobStatus};
 use dsh_workspace::{Jobs, Permissions, SandboxMode};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::WebHost;
 use crate::asks::{AskedApproval, PendingQuestions};
 use crate::facts::{Digest, Facts};
+use crate::held::Delivery;
 use crate::summary::{SessionInfo, Status};
 
 const MAX_SUBAGENTS: usize = 100;
@@ -38,15 +39,6 @@ pub(crate) struct State {
     subagents: Vec<Subagent>,
     usage: Usage,
     warnings: Vec<String>,
-}
-
-/// `queue` waits for a turn of its own, and `steer` for the next step.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Delivery {
-    #[default]
-    Queue,
-    Steer,
 }
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]

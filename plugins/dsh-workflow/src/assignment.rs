@@ -4,9 +4,10 @@ use std::future::ready;
 use std::sync::{Arc, OnceLock};
 
 use dsh_agent_loop::TurnEnded;
-use dsh_core::{Effect, Error};
+use dsh_core::{Effect, Error, contain_async};
 use dsh_subagents::{Delegation, SubagentResult, Subagents};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use crate::crew::{Crew, cancelled};
 use crate::text::headline;
@@ -26,15 +27,35 @@ pub(crate) struct Assignment {
 }
 
 impl Assignment {
-    pub(crate) fn new(crew: &Crew, seq: usize, prompt: &str) -> Self {
+    pub(crate) fn new(crew: &Crew, prompt: &str) -> Result<Self, Error> {
+        let seq = crew.enlist()?;
         let delegation = Delegation::new(&crew.config.provider, prompt);
         let delegation = delegation.cancel(crew.stopping.child_token());
         let label = headline(prompt, PROMPT_LABEL_CHARS);
-        Self { seq, delegation, label, phase: None, line: None }
+        Ok(Self { seq, delegation, label, phase: None, line: None })
+    }
+
+    /// Waits for a seat, then gives the agent's answer or why it has none. What must end the run
+    /// does so here. Once the agent has its seat, dropping this future does not stop it.
+    pub(crate) async fn ask(self, crew: Arc<Crew>) -> Result<Value, String> {
+        let seat = crew.stopping.run_until_cancelled(crew.seats.clone().acquire_owned()).await;
+        let (employer, (answer, answered)) = (crew.clone(), oneshot::channel());
+        let work = async move {
+            let line = self.line;
+            let lost = |error: Error| error.with_code(code::AGENT_RESULT);
+            match contain_async(self.carry_out(&crew)).await.map_err(lost).flatten() {
+                Ok(said) => drop(answer.send(said)),
+                Err(error) => crew.stop_at(line, error),
+            }
+            // Only now, or the next in line could start in a run that has to end.
+            drop(seat);
+        };
+        employer.employ(work);
+        answered.await.unwrap_or_else(|_| Err("the run was stopped".into()))
     }
 
     /// The answer, or why there is none. The outer error must end the run.
-    pub(crate) async fn carry_out(self, crew: &Crew) -> Result<Result<Value, String>, Error> {
+    async fn carry_out(self, crew: &Crew) -> Result<Result<Value, String>, Error> {
         let Self { seq, delegation, label, phase, .. } = self;
         let label = headline(&label, MAX_LABEL_CHARS);
         let cx = crew.parent.context();

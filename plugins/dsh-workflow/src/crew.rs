@@ -5,15 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dsh_agent_loop::Agent;
-use dsh_core::{Error, contain_async};
+use dsh_core::Error;
 use dsh_tools::CallContext;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
-use tokio::sync::{Semaphore, oneshot};
+use serde_json::json;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::assignment::Assignment;
 use crate::{Update, WorkflowConfig, WorkflowProgress, code};
 
 pub(crate) struct Crew {
@@ -24,7 +23,7 @@ pub(crate) struct Crew {
     pub(crate) stopping: CancellationToken,
     /// The tool call that the run is for, unless the host started it.
     call: Option<CallContext>,
-    seats: Arc<Semaphore>,
+    pub(crate) seats: Arc<Semaphore>,
     state: Mutex<State>,
 }
 
@@ -65,37 +64,18 @@ impl Crew {
         })
     }
 
-    /// Takes one of the run's agents for this prompt.
-    pub(crate) fn assign(&self, prompt: &str) -> Result<Assignment, Error> {
+    /// Takes one of the run's agents, and gives its number.
+    pub(crate) fn enlist(&self) -> Result<usize, Error> {
         let (mut state, most) = (self.state.lock(), self.config.max_total_agents);
         if state.assigned >= most {
             let message = format!("a workflow may have at most {most} agents in all");
             return Err(Error::new(code::AGENT_CAP, message));
         }
         state.assigned += 1;
-        Ok(Assignment::new(self, state.assigned, prompt))
+        Ok(state.assigned)
     }
 
-    /// Waits for a seat, then gives the agent's answer or why it has none. What must end the run
-    /// does so here. Once the agent has its seat, dropping this future does not stop it.
-    pub(crate) async fn ask(self: Arc<Self>, assignment: Assignment) -> Result<Value, String> {
-        let seat = self.stopping.run_until_cancelled(self.seats.clone().acquire_owned()).await;
-        let (crew, (answer, answered)) = (self.clone(), oneshot::channel());
-        let work = async move {
-            let line = assignment.line;
-            let lost = |error: Error| error.with_code(code::AGENT_RESULT);
-            match contain_async(assignment.carry_out(&crew)).await.map_err(lost).flatten() {
-                Ok(said) => drop(answer.send(said)),
-                Err(error) => crew.stop_at(line, error),
-            }
-            // Only now, or the next in line could start in a run that has to end.
-            drop(seat);
-        };
-        self.employ(work);
-        answered.await.unwrap_or_else(|_| Err("the run was stopped".into()))
-    }
-
-    fn employ(&self, work: impl Future<Output = ()> + Send + 'static) {
+    pub(crate) fn employ(&self, work: impl Future<Output = ()> + Send + 'static) {
         let mut state = self.state.lock();
         if !self.stopping.is_cancelled() {
             state.working.spawn(work);

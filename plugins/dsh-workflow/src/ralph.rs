@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::assignment::Assignment;
 use crate::config::positive;
 use crate::crew::Crew;
 use crate::engine::caller;
@@ -160,7 +161,7 @@ impl Pursuit {
     }
 
     async fn round(&self, round: usize, last: &str) -> Result<Report, Error> {
-        let mut assignment = self.crew.assign(&self.prompt(round, last))?;
+        let mut assignment = Assignment::new(&self.crew, &self.prompt(round, last))?;
         assignment.label = format!("Round {round}");
         assignment.delegation.schema = Some(OutputSchema::new(json!({
             "type": "object",
@@ -171,7 +172,7 @@ impl Pursuit {
             "required": ["status", "summary"],
             "additionalProperties": false,
         }))?);
-        let answer = self.crew.clone().ask(assignment).await.map_err(Error::other)?;
+        let answer = assignment.ask(self.crew.clone()).await.map_err(Error::other)?;
         let report = Report::deserialize(answer)?;
         match report.summary.trim().chars().count() {
             0 => Err(Error::other("its report is blank")),

@@ -76,7 +76,7 @@ impl Host {
         let crew = self.crew.clone();
         async move {
             let answer = match asked {
-                Ok(Some(assignment)) => crew.clone().ask(assignment).await.ok(),
+                Ok(Some(assignment)) => assignment.ask(crew.clone()).await.ok(),
                 Ok(None) | Err(()) => None,
             };
             if crew.stopping.is_cancelled() {
@@ -90,7 +90,7 @@ impl Host {
         let argument = |index: usize| call.args.get(index).unwrap_or(&Value::Null);
         let usage = match (call.name.as_str(), argument(0)) {
             ("agent", Value::String(prompt)) if !prompt.trim().is_empty() => {
-                let mut assignment = self.crew.assign(prompt)?;
+                let mut assignment = Assignment::new(&self.crew, prompt)?;
                 (assignment.line, assignment.phase) = (call.line, self.phase.clone());
                 options::apply(argument(1), &self.meta, &mut assignment)?;
                 return Ok(Some(assignment));

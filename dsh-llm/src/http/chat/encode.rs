@@ -8,9 +8,10 @@ use super::decode;
 use super::private::{self, Private};
 use crate::http::config::{OFF, Quirks, ReasoningField};
 use crate::http::json::present;
-use crate::http::outgoing::{Body, Encoded, NO_REPLY, Outgoing, Part, Parts, Said, Side, Turn};
+use crate::http::outgoing::{
+    Body, Encoded, NO_REPLY, Outgoing, Part, Parts, Said, Side, Turn, Wire,
+};
 use crate::http::outgoing::{data_url, file_name};
-use crate::http::protocol::Wire;
 use crate::http::transport::Decoder;
 use crate::{Chunk, Media, Modality, ToolChoice, ToolSpec};
 

@@ -9,8 +9,7 @@ use super::content::{self, Content};
 use super::{decode, settings};
 use crate::http::config::{OFF, Quirks};
 use crate::http::json::present;
-use crate::http::outgoing::{Body, Encoded, List, Outgoing, Parts, Turn};
-use crate::http::protocol::Wire;
+use crate::http::outgoing::{Body, Encoded, List, Outgoing, Parts, Turn, Wire};
 use crate::http::transport::Decoder;
 use crate::{Chunk, ToolSpec};
 

@@ -9,6 +9,7 @@ mod order;
 mod parts;
 mod schema;
 mod turn;
+mod wire;
 
 use serde_json::Value;
 
@@ -16,9 +17,9 @@ pub(super) use self::body::{Body, List};
 pub(super) use self::exchange::instructions;
 pub(super) use self::parts::{Encoded, Encoder, Omit, Parts, Side};
 pub(super) use self::turn::{NO_REPLY, Part, Said, Turn, data_url, file_name};
+pub(super) use self::wire::Wire;
 use super::config::{Facts, Forcing, OFF, Quirks, Settings};
 use super::json::{merge, present};
-use super::protocol::Wire;
 use crate::{CallConfig, Failure, Purpose, Request, ResponseFormat, ToolChoice, code};
 
 /// The most of a session's id that OpenAI takes as a cache key.

@@ -6,8 +6,7 @@ use serde_json::{Result as Json, Value, json};
 
 use super::{content, decode};
 use crate::http::config::{OFF, Quirks};
-use crate::http::outgoing::{Body, Encoded, Outgoing, Parts, Turn};
-use crate::http::protocol::Wire;
+use crate::http::outgoing::{Body, Encoded, Outgoing, Parts, Turn, Wire};
 use crate::http::transport::Decoder;
 use crate::{Chunk, ToolChoice, ToolSpec};
 

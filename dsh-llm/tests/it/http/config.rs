@@ -115,3 +115,12 @@ async fn config_beats_the_variable_and_a_change_applies_from_the_next_request() 
     let reply = host.send(request(DEEPSEEK)).await;
     assert!(failure(&reply).code == "TIMEOUT" && failure(&reply).message.contains(&new.url));
 }
+
+#[tokio::test]
+async fn a_body_field_is_added_or_with_null_removed() {
+    let provider = Provider::new("test").body_field("top_k", 5).body_field("stream_options", ());
+    let (host, server) = super::reach(provider, [super::ok()]).await;
+    host.ask().await;
+    let body = server.request(0).body;
+    assert_eq!((&body["top_k"], body.get("stream_options")), (&json!(5), None));
+}

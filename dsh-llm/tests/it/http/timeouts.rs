@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use dsh_llm::http::Provider;
 use dsh_llm::{Assembled, FinishReason};
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep};
 
-use super::{DONE, Reply, connect, delta, finish, says};
+use super::{DONE, Reply, connect, delta, finish, reach, says};
 use crate::support::{failure, request, text};
 
 /// A paused clock leaps to the next timer even while bytes are on their way. This keeps its leaps
@@ -69,4 +70,13 @@ async fn the_time_that_the_reader_takes_does_not_count() {
     while reply.next().await.unwrap().as_text().is_none() {}
     sleep(Duration::from_secs(950)).await;
     assert_eq!(reply.assemble().await.reason, FinishReason::Stop);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_sets_its_own_limit_on_waiting_for_output() {
+    tick();
+    let provider = Provider::new("test").output_timeout(Duration::from_secs(7 * 60));
+    let (host, _server) = reach(provider, [Reply::status(200).repeat(": wait\n\n", 10)]).await;
+    let (start, reply) = (Instant::now(), host.ask().await);
+    assert_eq!((&*failure(&reply).code, start.elapsed().as_secs() / 60), ("TIMEOUT", 7));
 }

@@ -69,7 +69,7 @@ impl Server {
     }
 
     /// Takes one message from the server.
-    pub(super) async fn receive(&self, message: Value) -> Result<(), Error> {
+    async fn receive(&self, message: Value) -> Result<(), Error> {
         let Value::Object(mut message) = message else {
             return Err(malformed("a message is not an object"));
         };
@@ -99,9 +99,9 @@ impl Server {
             Ok(process) => process,
             Err(error) => return self.connection.close(error),
         };
-        let tree = process.tree.clone();
+        let (tree, max_bytes) = (process.tree.clone(), self.config.max_message_bytes);
         self.connection.close(tokio::select! {
-            error = transport::pump(self, process, outgoing) => error,
+            error = transport::pump(process, outgoing, max_bytes, |it| self.receive(it)) => error,
             error = self.work_until_retired(&*tree) => error,
             error = self.connection.closed() => error,
         });

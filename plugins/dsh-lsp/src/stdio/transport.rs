@@ -7,13 +7,13 @@ use dsh_core::Error;
 use dsh_workspace::subprocess::{Exit, Process, Reader, Writer};
 use futures_util::future::{FusedFuture, FutureExt};
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
 use super::connection::Outgoing;
 use super::framing;
-use super::server::Server;
 use crate::code;
 
 /// How long last words are waited for. A descendant may hold the pipes open for ever.
@@ -22,10 +22,11 @@ const DRAIN: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 2000;
 
 /// Runs until the server is gone or cannot be understood, and says which.
-pub(super) async fn pump(
-    server: &Server,
+pub(super) async fn pump<F: Future<Output = Result<(), Error>>>(
     process: Process,
     outgoing: UnboundedReceiver<Outgoing>,
+    max_message_bytes: usize,
+    receive: impl Fn(Value) -> F,
 ) -> Error {
     let Process { stdin, stdout, stderr, tree, .. } = process;
     let tail = Mutex::new(Vec::new());
@@ -38,7 +39,7 @@ pub(super) async fn pump(
         sleep(DRAIN).await;
     };
     tokio::select! {
-        read = read_all(server, stdout) => if let Err(error) = read { return error },
+        read = read_all(stdout, max_message_bytes, receive) => if let Err(error) = read { return error },
         () = unreachable => {}
         () = draining.as_mut().then(|()| std::future::pending()) => {}
     }
@@ -51,10 +52,14 @@ pub(super) async fn pump(
     lost(exit.ok(), &tail.lock())
 }
 
-async fn read_all(server: &Server, stdout: Reader) -> Result<(), Error> {
+async fn read_all<F: Future<Output = Result<(), Error>>>(
+    stdout: Reader,
+    max_message_bytes: usize,
+    receive: impl Fn(Value) -> F,
+) -> Result<(), Error> {
     let mut stdout = BufReader::new(stdout);
-    while let Some(message) = framing::read(&mut stdout, server.config.max_message_bytes).await? {
-        server.receive(message).await?;
+    while let Some(message) = framing::read(&mut stdout, max_message_bytes).await? {
+        receive(message).await?;
     }
     Ok(())
 }

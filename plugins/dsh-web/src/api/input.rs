@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Id;
 use super::commands::{self, CommandResult};
+use crate::held::Delivery;
 use crate::http::invalid;
-use crate::state::Delivery;
 use crate::{Nothing, Request, Route, WebHost, code};
 
 const MAX_PROMPT_BYTES: usize = 32 << 20;

@@ -10,8 +10,7 @@ use tokio::sync::Mutex;
 use super::Item;
 use super::input::content;
 use crate::facts::Digest;
-use crate::held::{Held, Released};
-use crate::state::Delivery;
+use crate::held::{Delivery, Held, Released};
 use crate::{Nothing, Request, Route, WebHost, code};
 
 pub(super) fn routes() -> Vec<Route> {

@@ -230,3 +230,14 @@ async fn withdrawing_one_service_leaves_the_others_of_its_provider() {
     kernel.settle().await;
     assert_eq!((db_seen_by(&cx).as_deref(), cx.get::<Cache>().is_some()), (Some("kept"), false));
 }
+
+#[tokio::test]
+async fn a_context_that_provides_only_isolated_services_refuses_any_other() {
+    let (_kernel, root, _) = start();
+    let cx = root.providing_only_isolated();
+    let refusal = cx.provide(db("for all")).map(drop).unwrap_err();
+    assert_error(&refusal, code::SERVICE_NOT_ISOLATED, &["isolate"]);
+    let realm = cx.isolate::<Db>();
+    realm.provide(db("private")).unwrap();
+    assert_eq!((db_seen_by(&realm), db_seen_by(&root)), (Some("private".into()), None));
+}

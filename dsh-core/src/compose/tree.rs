@@ -73,15 +73,6 @@ impl Tree {
             return;
         }
         if let Some(entry) = item.id.as_ref().and_then(|id| self.entries.get_mut(id)) {
-            if let Some(name) = item.name.filter(|name| short_name(name) != short_name(&entry.name))
-            {
-                let (place, id, actual) = (place(patch, line), &entry.id, &entry.name);
-                self.warnings.push(format!(
-                    "{place}: skipped: `{id}` is a `{actual}`, not a `{name}`; \
-                     to swap plugins, disable it and insert another entry"
-                ));
-                return;
-            }
             if entry.layers.last() != Some(&patch.label) {
                 entry.layers.push(patch.label.clone());
             }
@@ -131,7 +122,13 @@ impl Tree {
             Some(entry) if inserts && entry.children.is_none() => {
                 Err(format!("cannot insert into `{id}`, which is not a group"))
             }
-            Some(_) => Ok(()),
+            Some(Entry { name: actual, .. }) => match &item.name {
+                Some(name) if short_name(name) != short_name(actual) => Err(format!(
+                    "`{id}` is a `{actual}`, not a `{name}`; \
+                     to swap plugins, disable it and insert another entry"
+                )),
+                _ => Ok(()),
+            },
         }
     }
 

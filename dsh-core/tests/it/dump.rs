@@ -111,7 +111,10 @@ async fn a_dump_takes_more_entries_without_an_id() {
 #[tokio::test]
 async fn a_dump_names_the_layers_and_reports_what_was_skipped() {
     let base = insert(&["id: a, name: probe", "id: b, name: probe", "id: c, name: probe"]);
-    let layers = rig().layers(&[&base, "- { id: c, config: 1 }\n- { id: a, name: other }"]);
+    let settings = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&settings, "absent: { n: 1 }").unwrap();
+    let layers = rig().layers(&[&base, "- { id: c, config: 1 }"]);
+    let layers = layers.layer(Patch::settings_file(&settings));
     let dump = layers.dump(&Environment::empty()).await.unwrap();
     let expected = "\
 - insert:

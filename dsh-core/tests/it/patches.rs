@@ -54,13 +54,14 @@ async fn a_later_plugin_of_the_same_name_replaces_the_earlier() {
 async fn a_stated_name_is_only_a_check_and_the_original_prefix_is_ignored() {
     let rig = Rig::new();
     let patch = "- { id: alpha, name: '@deepseek-ai/dsh-probe', config: 1 }\n\
-                 - { id: delta, name: server, config: 2 }\n\
                  - insert: [{ name: '@deepseek-ai/dsh-probe' }, { name: probe }]";
     let loader = rig.boot(&[BASE, patch]).await.unwrap();
     assert_eq!((&rig.configs()["alpha"], &rig.configs()["delta"]), (&json!(1), &json!(null)));
     assert_eq!(ids(&loader)[4..], ["probe#1", "probe#2"]);
-    let warnings = loader.warnings();
-    assert!(warnings.len() == 1 && warnings[0].starts_with("2.yml:2: skipped"), "{warnings:?}");
+
+    let error =
+        Rig::new().boot(&[BASE, "\n- { id: delta, name: prob, config: 2 }"]).await.unwrap_err();
+    assert_error(&error, code::INVALID_PATCH, &["2.yml:2", "`delta` is a `probe`, not a `prob`"]);
 }
 
 #[tokio::test]

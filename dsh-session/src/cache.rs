@@ -1,5 +1,6 @@
 //! Projections kept beside the log. The cache may lag behind the log, and never leads it.
 
+use std::any::type_name;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -12,7 +13,7 @@ use crate::{Cursor, Header, StoredLog};
 
 /// How a [`Projection`](crate::Projection) is kept beside the log.
 ///
-/// A row is used only if its version, its session and the event that it ends at still match.
+/// A row is used only if its type's name, its version, its session and the event that it ends at still match.
 /// Otherwise the state is folded anew, so raise the version whenever the fold or the type changes.
 pub struct Cache<P> {
     key: &'static str,
@@ -22,7 +23,7 @@ pub struct Cache<P> {
 }
 
 impl<P: Serialize + DeserializeOwned> Cache<P> {
-    /// Keeps the state as JSON under a key that no other projection has.
+    /// Keeps the state as JSON under a key of its own. Types that share a key evict each other.
     pub const fn new(key: &'static str, version: u32) -> Self {
         let (encode, decode) = (
             |state: &P| serde_json::to_value(state).ok(),
@@ -48,6 +49,8 @@ pub(crate) struct Rows {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Row {
+    /// The type's name, so that two which share a key never read each other's state.
+    of: String,
     ver: u32,
     at: Cursor,
     val: Value,
@@ -65,13 +68,19 @@ impl Rows {
     }
 
     pub(crate) fn get<P>(&self, cache: &Cache<P>) -> Option<(P, Cursor)> {
-        let row = self.rows.get(cache.key).filter(|row| row.ver == cache.version)?;
+        let row = self.rows.get(cache.key)?;
+        if row.ver != cache.version || row.of != type_name::<P>() {
+            return None;
+        }
         Some((contain(|| (cache.decode)(&row.val)).ok()??, row.at))
     }
 
     pub(crate) fn put<P>(&mut self, cache: &Cache<P>, state: &P, at: Cursor) {
         if let Ok(Some(val)) = contain(|| (cache.encode)(state)) {
-            self.rows.insert(cache.key.into(), Row { ver: cache.version, at, val });
+            self.rows.insert(
+                cache.key.into(),
+                Row { of: type_name::<P>().into(), ver: cache.version, at, val },
+            );
         }
     }
 }

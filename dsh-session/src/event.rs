@@ -42,11 +42,21 @@ impl SessionEvent {
         self.payload.kind()
     }
 
-    /// The data of a plugin's event, if this is an `E`.
+    /// The data of a plugin's event, if this is an `E`. Data that does not fit `E` gives `None`.
     pub fn get<E: LogEvent>(&self) -> Option<E> {
+        self.try_get().ok()?
+    }
+
+    /// Like [`get`](Self::get), but data that does not fit `E` fails with `INVALID_EVENT`.
+    pub fn try_get<E: LogEvent>(&self) -> Result<Option<E>, dsh_core::Error> {
         match &self.payload {
-            Payload::Plugin { kind, data } if kind == E::TYPE => E::deserialize(data).ok(),
-            _ => None,
+            Payload::Plugin { kind, data } if kind == E::TYPE => {
+                E::deserialize(data).map(Some).map_err(|problem| {
+                    let message = format!("event {}, `{kind}`: {problem}", self.seq);
+                    dsh_core::Error::new(crate::code::INVALID_EVENT, message)
+                })
+            }
+            _ => Ok(None),
         }
     }
 

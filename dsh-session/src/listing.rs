@@ -51,7 +51,7 @@ impl Listing {
         Self { after: Some((last.created_at, last.id.clone())), ..self }
     }
 
-    /// The size of a page, up to [`MAX_LIMIT`](Self::MAX_LIMIT).
+    /// The size of a page: 20 by default, and up to [`MAX_LIMIT`](Self::MAX_LIMIT).
     pub fn limit(self, limit: usize) -> Self {
         Self { limit, ..self }
     }

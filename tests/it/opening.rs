@@ -274,10 +274,10 @@ async fn a_prompt_is_answered_once_wherever_a_crash_cut_its_way_into_history() {
 static FOLDED: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-struct Turns<const VERSION: u32>(usize);
+struct Turns<const TWIN: u32>(usize);
 
-impl<const VERSION: u32> Projection for Turns<VERSION> {
-    const CACHE: Option<Cache<Self>> = Some(Cache::new("test/turns", VERSION));
+impl<const TWIN: u32> Projection for Turns<TWIN> {
+    const CACHE: Option<Cache<Self>> = Some(Cache::new("test/turns", 77));
 
     fn apply(&mut self, event: &SessionEvent) {
         if event.kind() == "turn/end" {
@@ -288,7 +288,7 @@ impl<const VERSION: u32> Projection for Turns<VERSION> {
 }
 
 #[tokio::test]
-async fn a_cache_spares_the_fold_and_is_dropped_when_its_version_or_its_log_differs() {
+async fn a_cache_spares_the_fold_and_is_dropped_when_its_type_its_version_or_its_log_differs() {
     let folder = tempdir().unwrap();
     let harness = stored(&agreeable(), &folder).await;
     let (sessions, folded) = (harness.sessions().unwrap(), || FOLDED.swap(0, SeqCst));
@@ -312,6 +312,12 @@ async fn a_cache_spares_the_fold_and_is_dropped_when_its_version_or_its_log_diff
     assert_eq!((sessions.project("chat").await.unwrap(), folded()), (Turns::<2>(4), 4));
 
     let path = |root: &TempDir| sessions::JsonlStore::new(root.path()).path(&header);
+    let cache = path(&folder).with_file_name("projections.json");
+    let saved = std::fs::read_to_string(&cache).unwrap();
+    std::fs::write(&cache, saved.replace(r#""ver":77"#, r#""ver":76"#)).unwrap();
+    assert_eq!((sessions.project("chat").await.unwrap(), folded()), (Turns::<1>(4), 4));
+    std::fs::write(&cache, saved).unwrap();
+
     std::fs::copy(path(&crashed(&folder, &header, "Two.")), path(&folder)).unwrap();
     assert_eq!(sessions.project::<Turns<1>>("chat").await.unwrap(), Turns(1));
     assert_eq!(

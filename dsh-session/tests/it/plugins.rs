@@ -129,3 +129,22 @@ async fn a_projection_that_panics_harms_no_other() {
     assert!(session.project::<Broken>().await.unwrap_err().to_string().contains("has a bug"));
     assert_eq!(session.project::<Seen>().await.unwrap().0, [0, 1]);
 }
+
+#[tokio::test]
+async fn data_that_no_longer_fits_its_type_is_reported_on_request() {
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    struct Newer {
+        author: String,
+    }
+    impl LogEvent for Newer {
+        const TYPE: &str = Note::TYPE;
+    }
+    let session = dsh_session::Session::in_memory(dsh_session::Header::new()).unwrap();
+    session.append(&Note(json!({}))).unwrap();
+    session.start_turn().unwrap();
+    let events = session.events().await.unwrap();
+    let error = events[0].try_get::<Newer>().unwrap_err();
+    assert_eq!(error.code(), code::INVALID_EVENT);
+    assert!(error.message().contains("missing field `author`"), "{error}");
+    assert!(events[0].get::<Newer>().is_none() && events[1].try_get::<Newer>().unwrap().is_none());
+}

@@ -51,6 +51,9 @@ pub enum Update {
         call_id: String,
         /// Whether it failed, was denied or was parked.
         is_error: bool,
+        /// Which of these, as a code such as `TOOL_DENIED` or `TOOL_PARKED`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<String>,
     },
     /// A call needs approval. [`Agent::approvals`](crate::Agent::approvals) has its arguments.
     #[non_exhaustive]
@@ -67,6 +70,10 @@ pub enum Update {
     ApprovalParked {
         /// The approval.
         id: String,
+        /// The call that ends now.
+        call_id: String,
+        /// The call that a grant makes in its place, in a later turn.
+        granted_call_id: String,
     },
     /// An approval has its answer.
     #[non_exhaustive]
@@ -96,11 +103,14 @@ impl Update {
             // A replacement only shortens an old result.
             let is_new = matches!(event.surface_op, None | Some(SurfaceOp::Append));
             let (call_id, is_error) = (result.tool_call_id.clone(), result.is_error());
-            is_new.then_some(Self::ToolEnded { call_id, is_error })
+            let Payload::ToolResult { error, .. } = &event.payload else { return None };
+            let code = error.as_ref().map(|error| error.code.clone());
+            is_new.then_some(Self::ToolEnded { call_id, is_error, code })
         } else if let Some(ApprovalAsked { id, call_id, tool_name, .. }) = event.get() {
             Some(Self::ApprovalAsked { id, call_id, tool_name })
-        } else if let Some(PendingApproval { id, .. }) = event.get() {
-            Some(Self::ApprovalParked { id })
+        } else if let Some(parked) = event.get::<PendingApproval>() {
+            let granted_call_id = parked.granted_call_id();
+            Some(Self::ApprovalParked { id: parked.id, call_id: parked.call_id, granted_call_id })
         } else {
             let ApprovalDecided { id, outcome, .. } = event.get()?;
             Some(Self::ApprovalDecided { id, outcome })

@@ -256,13 +256,17 @@ async fn a_turn_that_still_waits_takes_one_answer_by_id_even_after_a_reload() {
         assert_eq!(again.code(), code::APPROVAL_NOT_FOUND);
         let updates: Vec<_> = turn.updates().try_collect().await.unwrap();
         let call = json!(updates[0])["callId"].clone();
+        let mut ended = json!({ "type": "tool-ended", "callId": call, "isError": !allowed });
+        if !allowed {
+            ended["code"] = code::TOOL_DENIED.into();
+        }
         assert_eq!(
             json!(updates),
             json!([
                 { "type": "tool-called", "callId": call, "toolName": "pay" },
                 { "type": "approval-asked", "id": id, "callId": call, "toolName": "pay" },
                 { "type": "approval-decided", "id": id, "outcome": outcome },
-                { "type": "tool-ended", "callId": call, "isError": !allowed },
+                ended,
                 { "type": "text", "text": "Done." },
             ])
         );
@@ -277,12 +281,22 @@ async fn a_waiting_call_can_be_parked_by_id_and_granted_later() {
     let (_harness, agent, turn, id) = asking(&bank).await;
     agent.answer(&id, Approval::Parked, "shutdown").await.unwrap();
     let updates: Vec<_> = turn.updates().collect().await;
-    assert_eq!(json!(updates[2].as_ref().ok()), json!({ "type": "approval-parked", "id": id }));
+    let [called, parked, ended] = [0, 2, 3].map(|at| json!(updates[at].as_ref().ok()));
+    assert_eq!(
+        [&parked["type"], &parked["id"], &ended["code"]],
+        ["approval-parked", &id, code::TOOL_PARKED]
+    );
+    assert_eq!(parked["callId"], called["callId"]);
     assert_eq!(updates.last().unwrap().as_ref().unwrap_err().code(), code::SUSPENDED);
     let [pending] = <[_; 1]>::try_from(agent.approvals().await.unwrap()).unwrap();
     assert!(pending.parked_at.is_some());
-    assert_eq!(agent.answer(&id, true, "finance").await.unwrap().unwrap().text, "Done.");
-    assert_eq!(*bank.paid.lock(), [500]);
+    let sequel = agent.stream_answer(&id, true, "finance").await.unwrap().unwrap();
+    let updates: Vec<_> = sequel.updates().try_collect().await.unwrap();
+    assert_eq!(
+        json!(updates[0])["callId"].as_str(),
+        Some(parked["grantedCallId"].as_str().unwrap())
+    );
+    assert_eq!((updates[2].to_string(), &bank.paid.lock()[..]), ("Done.".into(), &[500][..]));
 }
 
 #[tokio::test]

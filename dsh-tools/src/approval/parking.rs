@@ -19,7 +19,7 @@ pub struct PendingApproval {
     pub id: String,
     /// The session that asked. A fork has a copy of the question, and cannot answer it.
     pub session: String,
-    /// The call that asked. A late grant runs as a new call, with an id of its own.
+    /// The call that asked. A late grant runs as [another](Self::granted_call_id).
     pub call_id: String,
     /// The tool.
     pub tool_name: String,
@@ -62,6 +62,11 @@ impl PendingApproval {
         let at = now();
         let expires_at = ttl_ms.map(|ttl| at.saturating_add_unsigned(ttl));
         Self { parked_at: Some(at), expires_at, ..self.clone() }
+    }
+
+    /// The id under which the call runs if it is parked and then granted.
+    pub fn granted_call_id(&self) -> String {
+        format!("granted_{}", self.id.replace('-', ""))
     }
 
     /// Whether its time has run out.
@@ -110,8 +115,7 @@ impl AnsweredCall {
     }
 
     fn call_id(&self) -> Option<String> {
-        (self.approval == Approval::AllowedOnce)
-            .then(|| format!("granted_{}", self.parked.id.replace('-', "")))
+        (self.approval == Approval::AllowedOnce).then(|| self.parked.granted_call_id())
     }
 }
 

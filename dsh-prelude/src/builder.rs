@@ -21,7 +21,8 @@ use crate::{Harness, spine};
 /// Names the builder's layers in errors and dumps.
 const LABEL: &str = "builder";
 
-/// Stacks layers on the [`spine`] bundle. They apply in call order, and the last write wins.
+/// Stacks layers on the [`spine`] bundle. They apply in call order, and the last to set an
+/// entry's config wins. Adding an entry twice, such as two tools of one name, fails the build.
 ///
 /// No method fails: [`build`](Self::build) reports every problem at once.
 #[derive(Clone, Debug)]
@@ -31,6 +32,7 @@ pub struct HarnessBuilder {
     environment: Environment,
     budget: Budget,
     limits: u32,
+    has_approver: bool,
     problems: Vec<Error>,
 }
 
@@ -106,8 +108,11 @@ impl HarnessBuilder {
     }
 
     /// Answers approval requests with an [`Approval`] or a `bool`, as the entry `approver`.
-    /// Without one, a call that needs approval is denied.
-    pub fn approver<F>(self, answer: impl Fn(ApprovalRequest) -> F + Send + Sync + 'static) -> Self
+    /// Without one, a call that needs approval is denied. A later one replaces it.
+    pub fn approver<F>(
+        mut self,
+        answer: impl Fn(ApprovalRequest) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output: Into<Approval>> + Send + 'static,
     {
@@ -117,7 +122,11 @@ impl HarnessBuilder {
             let listener = move |request, _| answer(request).map(|answer| Ok(answer.into()));
             std::future::ready(cx.wrap(listener).map(drop))
         };
-        self.plugin(plugin("approver", listen), ())
+        let approver = plugin("approver", listen);
+        match std::mem::replace(&mut self.has_approver, true) {
+            true => self.bundle(Bundle::new(LABEL).offer(approver)),
+            false => self.plugin(approver, ()),
+        }
     }
 
     /// Completes the options of every agent that is created or resumed, from its session's header,
@@ -253,6 +262,7 @@ impl From<Composition> for HarnessBuilder {
             environment: Environment::process(),
             budget: Budget::new(),
             limits: 0,
+            has_approver: false,
             problems: Vec::new(),
         }
     }

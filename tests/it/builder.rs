@@ -69,3 +69,15 @@ async fn a_bad_edit_of_a_watched_file_is_reported() {
             .ends_with(":1: no entry has the id `budgte`; did you mean `budget`?")
     );
 }
+
+#[tokio::test]
+async fn a_later_approver_replaces_the_first() {
+    let model =
+        ScriptedModel::new([ScriptedReply::call("pay", json!({})), ScriptedReply::text("Done.")]);
+    let pay = tool("pay", "Pay", |(): ()| async { Ok("paid") }).approve_if(|()| true);
+    let app = testing::harness(&model).tool(pay).approver(|_| async { Approval::Parked });
+    let harness = app.approver(|_| async { true }).build().await.unwrap();
+    let agent = harness.agent().await.unwrap();
+    agent.run("Pay.").await.unwrap();
+    assert_eq!(testing::tool_uses(agent.session()).await.unwrap()[0].result, "paid");
+}

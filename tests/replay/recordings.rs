@@ -219,3 +219,16 @@ async fn a_request_too_many_fails() {
     let error = Replay::session(agent.session()).run(app(&silent(), "up")).await.unwrap_err();
     assert!(error.message().contains("step 2: the agent made a request"), "{error}");
 }
+
+#[tokio::test]
+async fn a_replay_has_the_recorded_owner_unless_it_is_given_another() {
+    let app = || testing::harness(&ScriptedModel::new([ScriptedReply::text("Hello.")]));
+    let harness = app().build().await.unwrap();
+    let agent = harness.agent().owner("acme").await.unwrap();
+    agent.run("Hi.").await.unwrap();
+    let replay = || Replay::session(agent.session());
+    for (replay, owner) in [(replay(), "acme"), (replay().agent(|it| it.owner("zeta")), "zeta")] {
+        let replayed = replay.run(app()).await.unwrap();
+        assert_eq!(replayed.session().header().owner.as_deref(), Some(owner));
+    }
+}

@@ -142,13 +142,20 @@ impl Replay {
     pub async fn run(self, builder: HarnessBuilder) -> Result<Replayed, Error> {
         let Self { source, record, prompts, agent, options } = self;
         let harness = builder.build().await?;
-        let agent = agent(harness.agent()).plugin(InvariantsPlugin, ());
+        let agent = |recorded: Option<&Session>| {
+            let owner = recorded.and_then(|session| session.header().owner.clone());
+            let plain = owner.into_iter().fold(harness.agent(), AgentBuilder::owner);
+            agent(plain).plugin(InvariantsPlugin, ())
+        };
         let agent = match source {
-            Source::Session(session) => play(&harness, agent, &session, &prompts, options).await?,
-            Source::File(path) if record => record::record(agent, &path, prompts).await?,
+            Source::Session(session) => {
+                play(&harness, agent(Some(&session)), &session, &prompts, options).await?
+            }
+            Source::File(path) if record => record::record(agent(None), &path, prompts).await?,
             Source::File(path) => {
-                let played = play(&harness, agent, &load(&path).await?, &prompts, options).await;
-                played.map_err(|error| advise(error, &path))?
+                let session = load(&path).await?;
+                let played = play(&harness, agent(Some(&session)), &session, &prompts, options);
+                played.await.map_err(|error| advise(error, &path))?
             }
         };
         Ok(Replayed { agent, harness })
